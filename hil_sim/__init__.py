@@ -1,0 +1,1 @@
+"""Devices that run emitted code, and the closed-loop runner around them."""

@@ -1,0 +1,40 @@
+"""Proved controllers for microcontrollers.
+
+>>> import marvel_gen
+>>> marvel_gen.verify(marvel_gen.load("oscillator")).verdict
+'proved'
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from marvel_gen.errors import InputError as InputError
+    from marvel_gen.errors import MissingToolError as MissingToolError
+    from marvel_gen.problem.model import Problem as Problem
+    from marvel_gen.program.loading import load as load
+    from marvel_gen.program.loading import loads as loads
+    from marvel_gen.verification.results import Verification as Verification
+    from marvel_gen.verification.verifier import verify as verify
+
+# Imported on first use: numba and Z3 take longer to load than `--help` may.
+_HOMES = {
+    "InputError": "errors",
+    "MissingToolError": "errors",
+    "Problem": "problem.model",
+    "load": "program.loading",
+    "loads": "program.loading",
+    "Verification": "verification.results",
+    "verify": "verification.verifier",
+}
+__all__ = list(_HOMES)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]

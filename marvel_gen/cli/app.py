@@ -1,0 +1,43 @@
+"""The `marvel-gen` program: finds the commands, and turns errors into exit statuses."""
+
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from marvel_gen import __version__
+from marvel_gen.cli import commands
+from marvel_gen.cli.common import Exit
+from marvel_gen.errors import InputError, MissingToolError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for _module in pkgutil.iter_modules(commands.__path__):
+    app.command(_module.name)(import_module(f"{commands.__name__}.{_module.name}").command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"marvel-gen {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Turn a small controller into microcontroller code, if the closed loop can be proved."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="marvel-gen")
+    except (InputError, MissingToolError) as error:
+        typer.echo(f"error: {error}", err=True)
+        sys.exit(Exit.BAD_INPUT if isinstance(error, InputError) else Exit.MISSING_TOOL)
+    except OSError as error:
+        typer.echo(f"error: {error.filename or 'output'}: {error.strerror or error}", err=True)
+        sys.exit(Exit.BAD_INPUT)

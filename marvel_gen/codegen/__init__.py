@@ -1,0 +1,1 @@
+"""Printers, independent readers and the equivalence proof (gate 2)."""

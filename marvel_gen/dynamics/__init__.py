@@ -1,0 +1,1 @@
+"""The closed loop as tapes of simple instructions."""

@@ -1,0 +1,1 @@
+"""The problem file: its schema, its expressions and the built-in problems."""

@@ -1,0 +1,61 @@
+"""Finding and reading problem files, the built-in ones too."""
+
+import os
+import re
+import tomllib
+from decimal import Decimal, InvalidOperation
+from importlib import resources
+from pathlib import Path
+
+from marvel_gen.errors import InputError, located, suggestion
+from marvel_gen.problem.building import build_problem
+from marvel_gen.problem.limits import MAX_FILE_BYTES
+from marvel_gen.problem.model import Problem
+from marvel_gen.problem.schema import validate
+
+_BUILTIN = resources.files("marvel_gen.problem") / "builtin"
+
+
+def builtin_names() -> list[str]:
+    return sorted(entry.name.removesuffix(".toml") for entry in _BUILTIN.iterdir())
+
+
+def _builtin_text(name: str) -> str:
+    return (_BUILTIN / f"{name}.toml").read_text("utf-8")
+
+
+def builtin_summaries() -> dict[str, str]:
+    """The first sentence of each built-in problem's opening comment."""
+    comments = {n: re.findall("^# (.*)", _builtin_text(n), re.MULTILINE) for n in builtin_names()}
+    return {name: " ".join(lines).split(". ")[0].rstrip(".") for name, lines in comments.items()}
+
+
+def read_problem(source: str | os.PathLike[str]) -> Problem:
+    """The file at this path or, if there is none, the built-in problem of this name."""
+    path = Path(source)
+    if not path.is_file() and (name := os.fspath(source)) in builtin_names():
+        return parse_problem(_builtin_text(name), name)
+    with located(file=str(path)):
+        try:
+            with path.open(encoding="utf-8-sig") as file:
+                text = file.read(MAX_FILE_BYTES + 1)
+        except FileNotFoundError:
+            fix = suggestion(str(path), builtin_names())
+            raise InputError("no such file or built-in problem", fix) from None
+        except OSError as error:
+            raise InputError(f"cannot be read: {error.strerror}") from None
+        except UnicodeDecodeError:
+            raise InputError("is not UTF-8 text", "Save it as UTF-8.") from None
+    return parse_problem(text, path.stem, path)
+
+
+def parse_problem(text: str, name: str, path: Path | None = None) -> Problem:
+    with located(file=str(path or name)):
+        if len(text) > MAX_FILE_BYTES:
+            raise InputError(f"is longer than {MAX_FILE_BYTES:,} characters")
+        try:
+            document = tomllib.loads(text, parse_float=Decimal)
+        except (ValueError, InvalidOperation, RecursionError) as error:
+            fix = "Expressions and names go in straight quotes; decimals have a point and a digit."
+            raise InputError(f"is not valid TOML: {error}", fix) from None
+        return build_problem(validate(document), name, path, text)

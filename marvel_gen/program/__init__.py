@@ -1,0 +1,1 @@
+"""The controller language and its lowering to a Kernel."""

@@ -1,0 +1,71 @@
+"""Number formats: how constants are rounded, and how far an operation may err."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+
+from marvel_gen.errors import InputError
+from marvel_gen.problem.model import Numbers, Range, Target
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """What gate 1 assumes of one rounded result whose exact value is x, with |x| <= `largest`.
+
+    The result is within `relative`*|x| + `absolute` of x. It never passes a normal number of
+    `exact_bits` significant bits (or zero), and so equals x if x is one; 0 bits promise nothing.
+    """
+
+    relative: float
+    absolute: float
+    largest: float
+    exact_bits: int
+
+
+@dataclass(frozen=True)
+class FloatFormat:
+    name: str
+    bits: int  # significant bits of a constant
+    rounding: Rounding
+    sigmoid_error: float  # from the true sigmoid, for every finite argument
+
+    def nearest(self, value: Fraction) -> float:
+        return self._on_grid(value, round)
+
+    def inward(self, bounds: Range) -> tuple[float, float]:
+        return self._on_grid(bounds.low, math.ceil), self._on_grid(bounds.high, math.floor)
+
+    def outward(self, bounds: Range) -> tuple[float, float]:
+        return self._on_grid(bounds.low, math.floor), self._on_grid(bounds.high, math.ceil)
+
+    def _on_grid(self, value: Fraction, to_integer: Callable[[Fraction], int]) -> float:
+        """Constants are zero or normal, so that flush-to-zero cannot change them."""
+        if abs(value) > self.rounding.largest:
+            cause = f"{float(value):g} is too large for {self.name}"
+            raise InputError(cause, "Rescale the units.")
+        spacing = smallest_normal = Fraction(self.rounding.absolute)
+        if abs(value) >= smallest_normal:
+            exponent = value.numerator.bit_length() - value.denominator.bit_length()
+            exponent -= abs(value) < Fraction(2) ** exponent
+            spacing = Fraction(2) ** (exponent + 1 - self.bits)
+        return float(to_integer(value / spacing) * spacing)
+
+
+def _float_format(
+    name: str, bits: int, relative: float, exponent: int, error: float
+) -> FloatFormat:
+    largest = math.ldexp(1 - 2.0**-bits, exponent + 1)
+    # The absolute term is the smallest normal number, which covers flush-to-zero.
+    return FloatFormat(name, bits, Rounding(relative, 2.0 ** (1 - exponent), largest, bits), error)
+
+
+FLOAT32 = _float_format("float32", 24, 2.0**-24, 127, 2.0**-20)
+FLOAT64 = _float_format("float64", 53, 2.0**-53, 1023, 2.0**-20)
+
+
+def number_format(target: Target, numbers: Numbers) -> FloatFormat:
+    formats = {("c", "float32"): FLOAT32, ("c", "float64"): FLOAT64}
+    if (target, numbers) not in formats:
+        raise InputError(f"the {target} target has no {numbers} numbers", "Use c with float32.")
+    return formats[target, numbers]

@@ -1,0 +1,25 @@
+"""Reading a problem together with its program, so that a fault in either shows at once."""
+
+import os
+
+from marvel_gen.errors import located
+from marvel_gen.problem.files import parse_problem, read_problem
+from marvel_gen.problem.model import Problem
+from marvel_gen.program.syntax import parse_program
+
+
+def load(source: str | os.PathLike[str]) -> Problem:
+    """Read a problem file, or the built-in problem of this name. Raises `InputError`."""
+    return _with_program_read(read_problem(source))
+
+
+def loads(text: str, name: str = "controller") -> Problem:
+    """Read a problem from the text of its file. Raises `InputError`."""
+    return _with_program_read(parse_problem(text, name))
+
+
+def _with_program_read(problem: Problem) -> Problem:
+    if problem.controller:
+        with located(file=problem.source):
+            parse_program(problem.controller.program)
+    return problem

@@ -1,0 +1,1 @@
+"""Gate 1: does the sampled closed loop meet its spec?"""

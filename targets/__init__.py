@@ -1,0 +1,1 @@
+"""Templates and build glue for each target. Data only."""
