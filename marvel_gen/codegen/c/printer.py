@@ -1,0 +1,218 @@
+"""The header and the source file for a Kernel."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+
+from marvel_gen.codegen import interface
+from marvel_gen.codegen.c.names import Names
+from marvel_gen.codegen.c.statements import (
+    StatementPrinter,
+    constant_name,
+    literal,
+    threshold_test,
+    variable_names,
+)
+from marvel_gen.codegen.interface import LIMITS, MASK, PROVED, STEPS, VALID, Role, Slot
+from marvel_gen.codegen.pruning import extents, pruned
+from marvel_gen.codegen.spelling import in_ascii
+from marvel_gen.codegen.templates import banner, template, verdict
+from marvel_gen.problem.model import Problem
+from marvel_gen.program import sigmoid
+from marvel_gen.program.kernel import Command, Constant, Input, Kernel, Status, walk
+from marvel_gen.program.lowering import controller_of
+
+_WIDTH = 100
+# Where a long line of code may break, best first.
+_BREAKS = [re.compile(pattern) for pattern in (r" (?=\|\| |&& )", r" (?=[-+] )", r"(?<=,) ")]
+
+
+def print_c(problem: Problem, kernel: Kernel, name: str, proved: bool) -> dict[str, str]:
+    unit = _Unit(problem, kernel, name)
+    context = {
+        "c": unit,
+        "name": name,
+        "kernel": kernel,
+        "real": unit.real,
+        "banner": banner(problem, kernel.build, name),
+        "verdict": verdict(problem, proved),
+        "program": textwrap.dedent(controller_of(problem).program).strip("\n").splitlines(),
+        "comment": _comment,
+        "Role": Role,
+        "Status": Status,
+    }
+    step = template("c/step.c.j2").render(context)
+    sigmoid_body = unit.sigmoid() if "sigmoid(" in step else []
+    called = set(re.findall(r"(\w+)\(", "\n".join([step, *sigmoid_body])))
+    source = template("c/source.c.j2").render(
+        context, step=_wrapped(step), sigmoid=sigmoid_body, called=called
+    )
+    return {unit.names.header: template("c/header.h.j2").render(context), unit.names.source: source}
+
+
+def _inert(text: str) -> str:
+    """Text that cannot end its comment, open another, splice lines or form a trigraph."""
+    printable = re.sub(r"[^ -~]|\\", " ", in_ascii(text).expandtabs(4))
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=[*/])|(?<=\?)(?=\?)", " ", printable).rstrip()
+
+
+def _comment(lines: Iterable[str]) -> str:
+    """The inner lines of a block comment."""
+    rows = []
+    for line in map(_inert, lines):
+        hanging = " " * (len(line) - len(line.lstrip(" -")) + 2)
+        rows += textwrap.wrap(
+            line, _WIDTH - 3, subsequent_indent=hanging, break_on_hyphens=False
+        ) or [""]
+    return "\n".join(f" * {row}".rstrip() for row in rows)
+
+
+def _wrapped(code: str) -> str:
+    return "\n".join(row for line in code.splitlines() for row in _rows(line))
+
+
+def _rows(line: str) -> Iterator[str]:
+    hanging = " " * (len(line) - len(line.lstrip()) + 4)
+    while len(line) > _WIDTH:
+        places = ([*pattern.finditer(line, len(hanging) + 1, _WIDTH + 3)] for pattern in _BREAKS)
+        if not (found := next(filter(None, places), None)):
+            break
+        yield line[: found[-1].start()]
+        line = hanging + line[found[-1].end() :]
+    yield line
+
+
+def _unsigned(largest: int) -> str:
+    return f"uint{next(bits for bits in (8, 16, 32, 64) if largest < 1 << bits)}_t"
+
+
+class _Unit:
+    """What the templates ask about one controller."""
+
+    def __init__(self, problem: Problem, kernel: Kernel, name: str) -> None:
+        self.problem, self.kernel, self.names = problem, kernel, Names(kernel, name)
+        self.real, self.width = ("double", 64) if kernel.format.bits == 53 else ("float", 32)
+        self.mask_type = _unsigned(1 << len(kernel.inputs) - 1)
+        self.exports = interface.exports(problem, kernel)
+        self.results = [*{c.name: c for c in kernel.commands} | {m.name: m for m in kernel.memory}]
+        self.body, self.needed = pruned(kernel.body, set(self.results))
+        self.constants = {
+            named: node.value
+            for node in walk(self.body)
+            if isinstance(node, Constant) and (named := constant_name(node))
+        }
+        self.variables = self.names.variables(
+            [*self.results, *self.constants, *variable_names(self.body)]
+        )
+        self.extents = extents(kernel)
+
+    def literal(self, value: float) -> str:
+        return literal(value, self.kernel.format)
+
+    def field(self, role: Role, signal: str = "") -> str:
+        return self.names.fields[Slot(role, signal)]
+
+    def macro(self, role: Role, signal: str = "") -> str:
+        return self.names.macro(Slot(role, signal))
+
+    def definitions(self, signals: Iterable[str], *roles: Role) -> str:
+        slots = [Slot(role, signal) for signal in signals for role in roles]
+        macros = {self.names.macro(s): self._exported(s) for s in slots if s in self.exports}
+        width = max(map(len, macros))
+        return "\n".join(f"#define {macro:{width}} {value}" for macro, value in macros.items())
+
+    def _exported(self, slot: Slot) -> str:
+        match self.exports[slot]:
+            case str(text):
+                return f'"{text}"'
+            case int(count):
+                return f"0x{count:X}u" if slot.role is Role.BIT else f"{count}u"
+            case number:
+                return f"({self.literal(number)})" if number < 0 else self.literal(number)
+
+    def members(self, group: str) -> Iterator[str]:
+        slots = {
+            "sensors": interface.reading_slots,
+            "commands": interface.command_slots,
+            "state": interface.state_slots,
+        }[group](self.kernel)
+        types = {MASK: self.mask_type, STEPS: _unsigned(self.kernel.proved_steps or 0)}
+        for slot in slots:
+            note = _inert(", ".join(filter(None, self._notes(slot))))
+            member = f"{types.get(slot, self.real)} {self.names.fields[slot]};"
+            yield f"{member} /* {note} */" if note else member
+
+    def _notes(self, slot: Slot) -> Iterator[str]:
+        if slot.role is not Role.HELD and slot.signal not in ("", self.names.fields[slot]):
+            yield f"the problem's {slot.signal}"
+        match slot.role:
+            case Role.READING:
+                yield self.problem.sensors[slot.signal].unit
+            case Role.COMMAND:
+                yield self.problem.actuators[slot.signal].unit
+            case Role.HELD:
+                yield "repeated after a bad reading"
+            case Role.STEPS:
+                yield f"steps since init, up to {self.macro(Role.PROVED_STEPS)}"
+            case Role.MASK:
+                yield "the _BIT of each sensor behind the last status 1 or 2"
+
+    def _beyond(self, value: str, relation: str, slot: Slot) -> str:
+        limit, zero = float(self.exports[slot]), self.literal(0.0)
+        return threshold_test(value, relation, self.names.macro(slot), limit, zero)
+
+    def _outside(self, given: Input, roles: tuple[Role, Role]) -> str:
+        """True of every infinity and NaN too, since their bits lie beyond all others."""
+        reading = f"in->{self.field(Role.READING, given.name)}"
+        low, high = (Slot(role, given.name) for role in roles)
+        return f"({self._beyond(reading, '<', low)}) || ({self._beyond(reading, '>', high)})"
+
+    def is_outside_proof(self, given: Input) -> str:
+        return self._outside(given, PROVED)
+
+    def is_bad(self, given: Input) -> str:
+        if given.valid:
+            return self._outside(given, VALID)
+        return f"!is_finite(in->{self.field(Role.READING, given.name)})"
+
+    @staticmethod
+    def proved_is_good(given: Input) -> bool:
+        """Can the test for a bad reading be skipped inside the proved range?"""
+        if given.proved and given.valid:
+            return given.valid[0] <= given.proved[0] and given.proved[1] <= given.valid[1]
+        return bool(given.proved)
+
+    def law(self) -> Iterator[str]:
+        for name, value in self.constants.items():
+            yield f"const {self.real} {self.variables[name]} = {self.literal(value)};"
+        for memory in self.kernel.memory:
+            if memory.name in self.needed:
+                stored = self.field(Role.MEMORY, memory.name)
+                yield f"{self.real} {self.variables[memory.name]} = state->{stored};"
+        readings = {i.name: f"in->{self.field(Role.READING, i.name)}" for i in self.kernel.inputs}
+        printer = StatementPrinter(self.kernel.format, self.real, self.variables, readings)
+        yield from printer.body(self.body, self.needed, set(self.results))
+
+    def results_are_finite(self) -> str:
+        unsure = [name for name in self.results if not self.extents[name]]
+        return " && ".join(f"is_finite({self.variables[name]})" for name in unsure)
+
+    def clips(self, command: Command) -> Iterator[tuple[str, str]]:
+        """A test and a limit, for each limit that the law can pass."""
+        if not command.limits:
+            return
+        low, high = self.extents[command.name] or (-float("inf"), float("inf"))
+        passes = low < command.limits[0], high > command.limits[1]
+        for role, relation, can_pass in zip(LIMITS, "<>", passes, strict=True):
+            if can_pass:
+                test = self._beyond(
+                    self.variables[command.name], relation, Slot(role, command.name)
+                )
+                yield test, self.macro(role, command.name)
+
+    def sigmoid(self) -> list[str]:
+        routine = sigmoid.sigmoid_routine(self.kernel.format)
+        variables = {name: name for name in variable_names(routine)}
+        printer = StatementPrinter(self.kernel.format, self.real, variables, {})
+        body = printer.body(routine, {sigmoid.ARGUMENT}, {sigmoid.RESULT})
+        return [*body, f"return {sigmoid.RESULT};"]
