@@ -87,6 +87,10 @@ class Loop:
             m.name: add(m.name, Kind.STORED, Fraction(m.initial)) for m in self.kernel.memory
         }
         self.inputs = {n: add(n, Kind.STORED, a.initial) for n, a in problem.actuators.items()}
+        self.queues = {
+            name: [add(f"{name}, {age + 1} late", Kind.STORED, a.initial) for age in range(a.delay)]
+            for name, a in problem.actuators.items()
+        }
         # With latency, the plant sees input + pending*change: `pending` is 1 until the switch.
         late = problem.actuators if plant.latency.high else {}
         self.changes = {name: add(f"change of {name}", Kind.STORED) for name in late}
@@ -181,8 +185,7 @@ class Loop:
 
     def _actuate(self, command: Term, name: str, actuator: Actuator) -> None:
         tape, arriving = command.tape, _quantised(command, actuator.resolution)
-        for age in range(1, actuator.delay + 1):
-            row = self.add_row(f"{name}, {age} late", Kind.STORED, actuator.initial)
+        for row in self.queues[name]:
             tape.output(arriving.stored(), row)
             arriving = Term(tape, row)
         if name in self.changes:

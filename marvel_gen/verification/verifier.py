@@ -1,8 +1,47 @@
-"""Gate 1's public entry."""
+"""Gate 1: proof first, then a counterexample, and otherwise an honest "unknown"."""
+
+import math
+import time
+from functools import lru_cache
 
 from marvel_gen.problem.model import Branches, Numbers, Problem, Target
 from marvel_gen.program.lowering import choose_build, lower
+from marvel_gen.verification import conclusions
+from marvel_gen.verification.attempts import Attempt
+from marvel_gen.verification.reachability import Proof, Prover
 from marvel_gen.verification.results import Verification
+
+# Amounts of work, which unlike seconds give the same verdict on every machine.
+_BEFORE_QUICK_FALSIFIER = 5_000_000
+_BEFORE_THOROUGH_FALSIFIER = 500_000_000
+_BEFORE_GIVING_UP = 20_000_000_000
+
+
+@lru_cache(maxsize=16)
+def _prover(
+    problem: Problem, target: Target | None, numbers: Numbers | None, branches: Branches | None
+) -> Prover:
+    return Prover(problem, lower(problem, choose_build(problem, target, numbers, branches)))
+
+
+class _Search:
+    def __init__(self, prover: Prover, deadline: float) -> None:
+        self.deadline, self.spent = deadline, 0
+        self.failures: list[Attempt] = []
+        self.working = prover.search(prover.model.constants, self.failures)
+        self.proof: Proof | None = None
+        self.exhausted = False
+
+    def run(self, work: float) -> Proof | None:
+        """Go on until so much work is done in all. The first attempt is always completed."""
+        while not self.exhausted and (self.spent < work or not self.failures):
+            if time.monotonic() > self.deadline:
+                break
+            try:
+                self.spent += next(self.working)
+            except StopIteration as stopped:
+                self.proof, self.exhausted = stopped.value, True
+        return self.proof
 
 
 def verify(
@@ -13,6 +52,31 @@ def verify(
     branches: Branches | None = None,
     timeout: float | None = None,
 ) -> Verification:
-    """Does the closed loop meet its spec, with the controller that `emit` would write?"""
-    kernel = lower(problem, choose_build(problem, target, numbers, branches))
-    return Verification("unknown", kernel, float("inf"), "no engine handles this problem")
+    """Does the closed loop meet its spec, with the controller that `emit` would write?
+
+    Without a `timeout` in seconds, it gives up after a fixed amount of work.
+    """
+    deadline = math.inf if timeout is None else time.monotonic() + timeout
+    prover = _prover(problem, target, numbers, branches)
+    model, search = prover.model, _Search(prover, deadline)
+    if proof := search.run(_BEFORE_GIVING_UP if timeout is None else math.inf):
+        return conclusions.proved(model, proof)
+    return _unknown(prover, search)
+
+
+def _unknown(prover: Prover, search: _Search) -> Verification:
+    model = prover.model
+    if not search.failures:
+        reason = "Time ran out before the first enclosure was complete. Try a longer --timeout."
+        return Verification("unknown", model.kernel, math.inf, reason)
+    first = search.failures[0]
+    advice = "Try narrower ranges, a spec with more margin, or `marvel-gen repair`."
+    if not search.exhausted:
+        advice = "Try a longer --timeout, narrower ranges, or `marvel-gen repair`."
+    return Verification(
+        "unknown",
+        model.kernel,
+        prover.loss(first),
+        f"{conclusions.reason(model, first)} {advice}",
+        flowpipe=conclusions.flowpipe(model, [first]),
+    )

@@ -1,0 +1,90 @@
+"""One try at proving the spec from one box, at one effort."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from marvel_gen.dynamics.tape import Floats
+from marvel_gen.verification import logs, spaces
+from marvel_gen.verification.flows import Flow, Working, Workspace, plain_box, wide_entries, workspace
+from marvel_gen.verification.model import Model
+from marvel_gen.verification.recurrence import Recurrence, find_recurrence
+from marvel_gen.verification.sets.layout import Aim, Effort, Tally
+from marvel_gen.verification.sets.machine import Outcome
+from marvel_gen.verification.sets.sheared import ShearedBox
+
+
+class Claim(NamedTuple):
+    """That every run from a box is safe and meets its aim: within `steps`, or for ever."""
+
+    ranges: Floats  # of the model's merged rows
+    aim: Aim
+    initial: bool = True  # the box is of initial conditions
+    forever: bool = False
+
+
+@dataclass(frozen=True)
+class Attempt:
+    claim: Claim
+    proved: bool
+    outcome: Outcome
+    start: Floats  # bounds on the states at sample 0
+    log: Floats
+    forked: bool
+    split: int | None  # if not proved: the entry of the box that is most worth halving
+    recurrence: Recurrence | None
+
+
+class Attempter:
+    """Makes attempts, from any number of threads. Small workspaces are kept for the next."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._spare: dict[tuple[Effort, int], list[Workspace]] = {}
+
+    def attempt(self, claim: Claim, effort: Effort, constants: Floats, whole: bool) -> Working[Attempt]:
+        """With `whole`, the flow goes on past a failure, so that its loss means something."""
+        model, box = self.model, plain_box(self.model, claim.ranges)
+        wide = wide_entries(model, box)
+        flow = Flow(model, self._take(effort, len(wide), constants), [box], claim.aim)
+        if claim.initial:
+            flow.map_to_initial_states()
+        start, steps, recurrence = flow.state_bounds(), model.problem.spec.steps, None
+        # A recurring goal must be seen twice before anything is known about its rhythm.
+        periods = 2 * steps if whole and claim.aim is Aim.RECUR else steps
+        proved = yield from flow.extend(periods, ends=not claim.forever, stop_early=not whole)
+        proved = proved and self._holds(flow)
+        if proved and claim.forever:
+
+            def flow_from(boxes: list[ShearedBox]) -> Flow:
+                variables = max(len(wide_entries(model, each)) for each in boxes)
+                return Flow(model, workspace(model, effort, variables, constants), boxes, claim.aim)
+
+            recurrence = yield from find_recurrence(flow, flow_from, 3 + effort.refinements)
+            proved = recurrence is not None and self._holds(flow)
+        split = None if proved or not wide else wide[self._most_influential(flow, len(wide))]
+        forked = bool(flow.tallies[Tally.FORKS])
+        if effort.pieces == 1:
+            self._spare[effort, len(wide)].append(flow.space)
+        return Attempt(claim, proved, flow.outcome, start, flow.log, forked, split, recurrence)
+
+    def _holds(self, flow: Flow) -> bool:
+        if flow.outcome or logs.unproved(self.model, flow.log, flow.aim).any():
+            return False
+        if flow.aim is Aim.FINAL:
+            return bool(logs.goal_margins(self.model, flow.log)[-1] >= 0)
+        return flow.aim is not Aim.ARRIVE or len(flow.pieces) == 0
+
+    def _most_influential(self, flow: Flow, variables: int) -> int:
+        weights = spaces.variable_weights(variables, self.model.degree(variables))
+        return int(np.argmax(np.nan_to_num(weights @ flow.space.influence)))
+
+    def _take(self, effort: Effort, variables: int, constants: Floats) -> Workspace:
+        try:
+            space = self._spare.setdefault((effort, variables), []).pop()
+        except IndexError:
+            return workspace(self.model, effort, variables, constants)
+        if space.machine.constants is constants:
+            return space
+        return space._replace(machine=space.machine._replace(constants=constants))

@@ -1,0 +1,137 @@
+"""One run of the closed loop on sets, as Python sees it."""
+
+from collections.abc import Generator
+from typing import NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from marvel_gen.dynamics.tape import Floats
+from marvel_gen.verification import spaces
+from marvel_gen.verification.model import Model
+from marvel_gen.verification.sets import flow as compiled
+from marvel_gen.verification.sets import nonlinear, reduction
+from marvel_gen.verification.sets.flow import Orders
+from marvel_gen.verification.sets.forms import HIGH, MAX_COLUMNS
+from marvel_gen.verification.sets.layout import Aim, Effort, Pool, StepSpace, Tally
+from marvel_gen.verification.sets.machine import Machine, Outcome
+from marvel_gen.verification.sets.sheared import NEGLIGIBLE, Moments, ShearedBox
+from marvel_gen.verification.sets.stepping import Note
+
+_FORKS_WITH_SYMBOLS = 12  # on one path; later forks narrow bounds only
+_MAX_FORKS = 1024
+_LEAST_TURN, _LONGEST_TURN = 2_000_000, 100_000_000  # of work, before Python sees the clock again
+
+Result = TypeVar("Result")
+# A computation that yields the work it has just done, so that it can be paused or dropped.
+Working: TypeAlias = Generator[int, None, Result]
+
+
+def plain_box(model: Model, ranges: Floats) -> ShearedBox:
+    """`ranges` has low and high for each of the model's merged rows."""
+    return ShearedBox(model.system.rows.merged, np.zeros((len(ranges), len(ranges))), ranges, ranges)
+
+
+def wide_entries(model: Model, box: ShearedBox) -> list[int]:
+    """The entries that become the polynomial's variables, in order."""
+    residuals = box.residuals[: model.system.rows.sheared].tolist()
+    wide = [i for i, (low, high) in enumerate(residuals) if high - low > NEGLIGIBLE * max(-low, high)]
+    return wide[: spaces.MAX_VARIABLES]
+
+
+class Workspace(NamedTuple):
+    """The arrays of one flow at a time."""
+
+    machine: Machine
+    effort: Effort
+    pool: Pool
+    step: StepSpace
+    influence: Floats
+
+
+def workspace(model: Model, effort: Effort, variables: int, constants: Floats) -> Workspace:
+    rows, ode = model.system.rows, model.system.ode
+    space = spaces.polynomial_space(variables, model.degree(variables))
+    height, tracked = len(rows.defaults), len(rows.tracked)
+    keep = min(effort.symbols * rows.sheared, MAX_COLUMNS // 8)
+    stored = max(tape.symbols + tape.branches * _FORKS_WITH_SYMBOLS for tape in model.tapes)
+    room = stored + 2 * tracked + ode.varying + 2
+    width = space.first_symbol + 2 * keep + tracked + room
+    registers = max(tape.registers for tape in model.tapes) + nonlinear.SCRATCH_ROWS
+    stages = model.start, *model.system[1:6]
+    entries = max(len(rows.merged), *(len(stage.joined) for stage in stages))
+    capacity = 4 * effort.pieces
+    pool = Pool(
+        pieces=np.empty((capacity, height, width)),
+        widths=np.empty(capacity, dtype=np.int64),
+        tallies=np.zeros(Tally.LEVELS + len(ode.phases), dtype=np.int64),
+        registers=np.empty((registers, width)),
+        keep=keep,
+        room=room,
+        folding=np.empty((reduction.SCRATCH_ROWS, width)),
+        box=ShearedBox(rows.merged, np.empty((entries, entries)), *np.empty((2, entries, 2))),
+        moments=Moments(*np.empty((2, entries)), np.empty((entries, entries))),
+        clusters=np.empty(capacity, dtype=np.int64),
+        distances=np.empty(capacity),
+    )
+    step = StepSpace(
+        local=np.empty((registers, space.first_symbol + len(ode.inputs))),
+        boxes=np.empty((registers, 2)),
+        after=np.empty((rows.states, width)),
+        notes=np.empty((rows.states, Note.COLUMNS)),
+    )
+    machine = Machine(model.code, constants, space, np.zeros(_MAX_FORKS, dtype=np.int64))
+    return Workspace(machine, effort, pool, step, np.empty(space.first_symbol))
+
+
+class Flow:
+    """Starts from some boxes. `log` has an entry for each period that it has completed."""
+
+    def __init__(self, model: Model, space: Workspace, boxes: list[ShearedBox], aim: Aim) -> None:
+        self.model, self.space, self.aim = model, space, aim
+        self.outcome = Outcome.FINE
+        self.log: Floats = np.empty((0, model.log_width, 2))
+        self.tallies = space.pool.tallies
+        self.tallies.fill(0)
+        self.tallies[Tally.FIRST_LEVEL] = -1
+        space.step.notes.fill(0)
+        space.influence.fill(0)
+        for box in boxes:
+            compiled.seed(space.pool, model.system.rows, box, space.machine.space)
+
+    @property
+    def pieces(self) -> Floats:
+        return self.space.pool.pieces[: self.tallies[Tally.PIECES]]
+
+    def map_to_initial_states(self) -> None:
+        model, space = self.model, self.space
+        if model.start.tape.outputs:
+            mapped = compiled.run_once(space.machine, model.start, space.pool, model.system.rows)
+            self.outcome = Outcome(mapped)
+
+    def state_bounds(self) -> Floats:
+        """Of the first piece."""
+        return self.space.pool.pieces[0, 1 : 1 + self.model.system.rows.states, : HIGH + 1].copy()
+
+    def extend(self, periods: int, *, ends: bool = False, stop_early: bool = True) -> Working[bool]:
+        """Go on until the log has so many entries or no piece is left. False if it cannot."""
+        model, space, done = self.model, self.space, len(self.log)
+        log = np.empty((max(periods, done), model.log_width, 2))
+        log[:done] = self.log
+        while not self.outcome and done < periods and self.tallies[Tally.PIECES]:
+            before = int(self.tallies[Tally.WORK])
+            pause_at = before + min(max(before // 4, _LEAST_TURN), _LONGEST_TURN)
+            orders = Orders(self.aim.value, ends, model.problem.spec.steps, stop_early, pause_at)
+            outcome, done = compiled.flow(
+                space.machine, model.system, space.effort, space.pool, space.step,
+                orders, log, done, model.columns, space.influence,
+            )  # fmt: skip
+            self.outcome, self.log = Outcome(outcome), log[:done]
+            yield int(self.tallies[Tally.WORK]) - before
+        return not self.outcome and (done >= periods or self.aim is Aim.ARRIVE)
+
+    def enclose(self, box: ShearedBox, members: list[int], refit: bool) -> None:
+        """Grow the box over these pieces, or with `refit` make it anew for them."""
+        pool = self.space.pool
+        pool.clusters.fill(0)
+        pool.clusters[members] = 1
+        compiled.enclose(pool, self.model.system.rows, box, 1, refit, self.space.machine.space)

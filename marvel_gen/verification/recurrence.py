@@ -1,0 +1,143 @@
+"""Proofs for all time, by finding a set X that every run comes back to.
+
+Suppose that all runs are in X at sample N, and that the flow from X is inside X again after k
+periods. Then all runs are in X at samples N, N + k, N + 2k, ... So for any m, every period from
+N + m on is like one of the periods m to m + k - 1 of the flow from X. Only those need be safe. X may
+therefore be coarse, even unsafe: by period m the loop has forgotten that.
+
+X is a sheared box for each mode. Its clocks have no upper bound, so it covers all later times.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from marvel_gen.dynamics.tape import Floats
+from marvel_gen.verification import logs
+from marvel_gen.verification.flows import Flow, Working
+from marvel_gen.verification.model import Model
+from marvel_gen.verification.sets.forms import HIGH, LOW
+from marvel_gen.verification.sets.sheared import ShearedBox
+
+Cover = dict[bytes, ShearedBox]  # by the bounds of the mode rows
+_SHORTEST_LEAD = 16
+_GROWTHS = 3  # of X, before a later N is tried
+_PADDING = 0.15  # of a box's width, on each side
+
+
+class Recurrence(NamedTuple):
+    entered: int  # N
+    returns: int  # k
+    boxes: list[ShearedBox]
+    steady: Floats  # the log of periods m to m + k - 1
+
+
+def _grown(cover: Cover, flow: Flow, onto: Cover) -> bool:
+    """Grow `onto` over the flow's pieces. True if `cover` held them all already."""
+    modes: dict[bytes, list[int]] = {}
+    for index, piece in enumerate(flow.pieces):
+        modes.setdefault((piece[flow.model.modes, : HIGH + 1] + 0.0).tobytes(), []).append(index)
+    inside = True
+    for mode, members in modes.items():
+        if mode in cover:
+            flow.enclose(box := _copy(cover[mode]), members, refit=False)
+            same = zip(box[2:], cover[mode][2:], strict=True)
+            inside &= all(np.array_equal(after, before) for after, before in same)
+        else:
+            inside = False
+        if refit := mode not in onto:
+            rows = flow.model.system.rows.merged
+            onto[mode] = ShearedBox(rows, np.zeros((len(rows),) * 2), *np.empty((2, len(rows), 2)))
+        flow.enclose(onto[mode], members, refit)
+    return inside and bool(modes)
+
+
+def _copy(box: ShearedBox) -> ShearedBox:
+    return box._replace(residuals=box.residuals.copy(), ranges=box.ranges.copy())
+
+
+def open_clocks(model: Model, ranges: Floats) -> None:
+    """Let the clocks be as late as they like, and the timers as early."""
+    first_clock = model.system.rows.sheared + len(model.modes)
+    ranges[first_clock:, HIGH] = math.inf
+    ranges[first_clock : first_clock + len(model.loop.timers), LOW] = -model.system.jumps.period
+
+
+def _padded(model: Model, box: ShearedBox, parameters: Floats) -> ShearedBox:
+    rows, box = model.system.rows, _copy(box)
+    for bounds in box.residuals, box.ranges:
+        moving = bounds[rows.parameters : rows.sheared]
+        moving += np.outer(moving[:, HIGH] - moving[:, LOW], [-_PADDING, _PADDING])
+        bounds[: rows.parameters] = parameters
+        open_clocks(model, bounds)
+    return box
+
+
+def _parameter_ranges(flow: Flow) -> Floats:
+    """What each parameter is now, over all pieces; or if it jumps, all that it can be."""
+    loop, defaults = flow.model.loop, flow.model.system.rows.defaults
+    ranges = [
+        defaults[row]
+        if name in loop.timers
+        else (flow.pieces[:, row, LOW].min(), flow.pieces[:, row, HIGH].max())
+        for name, row in loop.parameters.items()
+    ]
+    return np.array(ranges, dtype=np.float64).reshape(-1, 2)
+
+
+def _returns(flow: Flow, cover: Cover, onto: Cover, longest: int) -> Working[int]:
+    """After how many periods the flow is back inside the cover, or 0. `onto` gets its late sets."""
+    cycle = math.lcm(*flow.model.loop.phases)
+    periods = cycle * math.ceil(4 / cycle)
+    while periods <= max(longest, cycle) and (yield from flow.extend(periods, stop_early=False)):
+        if _grown(cover, flow, onto if 4 * periods > longest else {}):
+            return periods
+        periods = cycle * math.ceil(1.5 * periods / cycle)
+    return 0
+
+
+def _safe_stretch(flow: Flow, length: int, latest: int) -> Working[int | None]:
+    """The first period from which the flow is proved to the end of its log, `length` or more on."""
+    while True:
+        failures = np.flatnonzero(logs.unproved(flow.model, flow.log, flow.aim))
+        start = int(failures[-1]) + 1 if len(failures) else 0
+        if len(flow.log) >= start + length:
+            return start
+        periods = max(start + length, len(flow.log) * 3 // 2)
+        if start > latest or not (yield from flow.extend(periods, stop_early=False)):
+            return None
+
+
+def find_recurrence(
+    lead: Flow, flow_from: Callable[[list[ShearedBox]], Flow], doublings: int
+) -> Working[Recurrence | None]:
+    """Extends `lead`, the flow from the initial states, which must itself be checked afterwards."""
+    model, unsafe_returns = lead.model, 0
+    entered = max(model.problem.spec.steps, _SHORTEST_LEAD)
+    for _ in range(doublings):
+        if not (yield from lead.extend(entered)):
+            return None
+        reached: Cover = {}
+        _grown({}, lead, reached)
+        for _ in range(_GROWTHS):
+            parameters = _parameter_ranges(lead)
+            cover = {mode: _padded(model, box, parameters) for mode, box in reached.items()}
+            if len(cover) > lead.space.effort.pieces * 2:
+                break
+            reached = {mode: _copy(box) for mode, box in cover.items()}
+            flow = flow_from(list(cover.values()))
+            returns = yield from _returns(flow, cover, reached, 2 * entered)
+            if returns:
+                start = yield from _safe_stretch(flow, returns, 4 * entered)
+                if start is not None and (yield from lead.extend(entered + start)):
+                    steady = flow.log[start : start + returns]
+                    return Recurrence(entered, returns, list(cover.values()), steady)
+                unsafe_returns += 1
+            if returns or flow.outcome:
+                break
+        if unsafe_returns > 1:
+            return None
+        entered = max(2 * entered, len(lead.log))
+    return None

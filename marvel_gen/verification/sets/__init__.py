@@ -1,0 +1,1 @@
+"""Compiled, outward-rounded arithmetic on sets. docs/soundness.md gives the argument."""

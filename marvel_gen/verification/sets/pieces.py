@@ -1,0 +1,196 @@
+"""Running a stage on every piece, and keeping pieces few and narrow."""
+
+from marvel_gen.dynamics.jit import compiled
+from marvel_gen.dynamics.tape import Floats, Integers, Tape
+from marvel_gen.verification.sets import forms as form
+from marvel_gen.verification.sets import sheared
+from marvel_gen.verification.sets.forms import HIGH, LOW, Space
+from marvel_gen.verification.sets.intervals import INFINITY
+from marvel_gen.verification.sets.layout import Pool, Rows, Stage, Tally
+from marvel_gen.verification.sets.machine import Machine, Outcome, next_path, run
+from marvel_gen.verification.sets.reduction import reduce_symbols
+from marvel_gen.verification.sets.sheared import ShearedBox
+
+MAX_PATHS = 4096
+
+
+@compiled
+def copy_rows(target: Floats, source: Floats, rows: int, width: int) -> None:
+    for row in range(rows):
+        form.copy(target, row, source, row, width)
+
+
+@compiled
+def move_piece(pool: Pool, to: int, piece: int) -> None:
+    copy_rows(pool.pieces[to], pool.pieces[piece], pool.pieces.shape[1], pool.widths[piece])
+    pool.widths[to] = pool.widths[piece]
+
+
+@compiled
+def drop_piece(pool: Pool, piece: int) -> None:
+    """The last piece takes its place, so a loop that drops must run backward."""
+    pool.tallies[Tally.PIECES.value] -= 1
+    move_piece(pool, piece, pool.tallies[Tally.PIECES.value])
+
+
+@compiled
+def make_room(pool: Pool, piece: int, tracked: Integers, space: Space) -> None:
+    width = pool.widths[piece]
+    if width + pool.room > pool.pieces.shape[2]:
+        pool.tallies[Tally.WORK.value] += width * pool.keep * (len(tracked) + 8) // 4
+        pool.widths[piece] = reduce_symbols(
+            pool.pieces[piece], width, pool.keep, tracked, space, pool.folding
+        )
+
+
+@compiled
+def work_of(tape: Tape, width: int) -> int:
+    return (tape.stop - tape.start + 4) * (15 + width // 2)
+
+
+@compiled
+def _store(code: Integers, tape: Tape, piece: Floats, registers: Floats, width: int) -> int:
+    """Copy the registers into a piece, with the tape's outputs in their rows. Returns its width."""
+    copy_rows(piece, registers, len(piece), width)
+    for at in range(tape.stop, tape.stop + tape.outputs):
+        form.copy(piece, code[at, 1], registers, code[at, 2], width)
+    for at in range(tape.stop, tape.stop + tape.outputs):
+        width = form.name_error(piece, code[at, 1], width)
+    return width
+
+
+@compiled
+def _run_piece(machine: Machine, stage: Stage, pool: Pool, piece: int, cuts: bool) -> int:
+    """Where the piece forks, a first pass over the paths counts them and takes their moments.
+
+    A second pass makes each path a piece, or joins them: the piece then keeps its own rows, and
+    each output becomes its regression on them plus what is left over on any path.
+    """
+    tape, registers, tallies = stage.tape, pool.registers, pool.tallies
+    forms, rows, space = pool.pieces[piece], pool.pieces.shape[1], machine.space
+    box = ShearedBox(stage.joined, pool.box.shear, pool.box.residuals, pool.box.ranges)
+    paths, tried, first_pass, apart = 0, 0, True, False
+    machine.path[0] = 0
+    while True:
+        copy_rows(registers, forms, rows, pool.widths[piece])
+        outcome, width = run(machine, tape, registers, rows, pool.widths[piece])
+        tallies[Tally.WORK.value] += work_of(tape, width) // (1 + machine.path[0] ** 2 // 8)
+        tried += first_pass
+        if outcome > Outcome.EMPTY.value or tried > MAX_PATHS:
+            return outcome if tried <= MAX_PATHS else Outcome.TOO_MANY_PATHS.value
+        if outcome == Outcome.FINE.value:
+            if machine.path[0] == 0 or apart:
+                to = tallies[Tally.PIECES.value] if apart else piece
+                tallies[Tally.PIECES.value] += apart
+                pool.widths[to] = _store(machine.code, tape, pool.pieces[to], registers, width)
+                if not apart:
+                    return Outcome.FINE.value
+            elif first_pass:
+                sheared.add_moments(pool.moments, paths, registers, box.rows, width)
+                paths += 1
+            else:
+                sheared.cover(box, registers, width, space.squares)
+        if next_path(machine.path):
+            continue
+        if not first_pass or paths == 0:
+            break
+        tallies[Tally.FORKS.value] += 1
+        first_pass = False
+        apart = cuts and paths <= len(pool.pieces) - tallies[Tally.PIECES.value]
+        sheared.fit(box, pool.moments, paths, stage.regressors, len(box.rows))
+    if apart or paths == 0:
+        return Outcome.EMPTY.value
+    width = pool.widths[piece]
+    copy_rows(registers, forms, rows, width)
+    for i in range(stage.regressors, len(box.rows)):
+        width = form.new_column(registers, tape.registers, width)
+        sheared.rebuild_row(box, i, registers, width - 1, width, space)
+    pool.widths[piece] = _store(machine.code, tape, forms, registers, width)
+    return Outcome.FINE.value
+
+
+@compiled
+def run_stage(machine: Machine, stage: Stage, pool: Pool, tracked: Integers, cuts: bool) -> int:
+    for piece in range(pool.tallies[Tally.PIECES.value] - 1, -1, -1):
+        make_room(pool, piece, tracked, machine.space)
+        outcome = _run_piece(machine, stage, pool, piece, cuts)
+        if outcome == Outcome.EMPTY.value:
+            drop_piece(pool, piece)
+        elif outcome != Outcome.FINE.value:
+            return outcome
+    return Outcome.FINE.value
+
+
+@compiled
+def _distance(pieces: Floats, a: int, b: int, rows: Rows, spans: Floats) -> float:
+    """At most 1 between pieces in the same mode."""
+    most = penalty = 0.0
+    for i in range(len(rows.merged)):
+        row, cap = rows.merged[i], rows.likeness[i, 1]
+        gap = abs(min(pieces[a, row, LOW], cap) - min(pieces[b, row, LOW], cap))
+        gap += abs(min(pieces[a, row, HIGH], cap) - min(pieces[b, row, HIGH], cap))
+        if gap > 0.0:
+            most, penalty = max(most, 0.5 * gap / spans[i]), penalty + rows.likeness[i, 0]
+    return most + penalty
+
+
+@compiled
+def _cluster(pool: Pool, rows: Rows, first: int, most: int, radius: float) -> None:
+    """Gonzalez's farthest-point clustering. Each piece's entry in `clusters` is its centre."""
+    count, spans = pool.tallies[Tally.PIECES.value], pool.moments.first
+    for i in range(len(rows.merged)):
+        low, high = INFINITY, -INFINITY
+        for piece in range(first, count):
+            low = min(low, pool.pieces[piece, rows.merged[i], LOW])
+            high = max(high, pool.pieces[piece, rows.merged[i], HIGH])
+        spans[i] = min(high, rows.likeness[i, 1]) - low
+    centre = first
+    for turn in range(most):
+        farthest = centre
+        for piece in range(first, count):
+            distance = _distance(pool.pieces, piece, centre, rows, spans)
+            if turn == 0 or piece == centre or distance < pool.distances[piece]:
+                pool.distances[piece], pool.clusters[piece] = distance, centre
+        for piece in range(first, count):
+            farthest = piece if pool.distances[piece] > pool.distances[farthest] else farthest
+        pool.tallies[Tally.WORK.value] += 3 * (count - first) * len(rows.merged)
+        if not pool.distances[farthest] > radius:
+            return
+        centre = farthest
+
+
+@compiled
+def enclose(
+    pool: Pool, rows: Rows, box: ShearedBox, first: int, cluster: int, refit: bool, space: Space
+) -> None:
+    """Grow the box over this cluster's pieces, or with `refit` make it anew for them."""
+    count, seen = pool.tallies[Tally.PIECES.value], 0
+    for piece in range(first, count if refit else 0):
+        if pool.clusters[piece] == cluster:
+            sheared.add_moments(pool.moments, seen, pool.pieces[piece], box.rows, pool.widths[piece])
+            seen += 1
+    if refit:
+        sheared.fit(box, pool.moments, seen, rows.parameters, rows.sheared)
+    for piece in range(first, count):
+        if pool.clusters[piece] == cluster:
+            copy_rows(pool.registers, pool.pieces[piece], pool.pieces.shape[1], pool.widths[piece])
+            sheared.cover(box, pool.registers, pool.widths[piece], space.squares)
+            pool.tallies[Tally.WORK.value] += len(box.rows) ** 2 * (20 + pool.widths[piece])
+
+
+@compiled
+def merge(pool: Pool, rows: Rows, first: int, most: int, radius: float, space: Space) -> None:
+    """Merge the pieces from `first` on into at most `most`; into fewer, if within `radius`."""
+    count = pool.tallies[Tally.PIECES.value]
+    _cluster(pool, rows, first, most, radius)
+    for centre in range(first, count):
+        members = 0
+        for piece in range(first, count if pool.clusters[centre] == centre else 0):
+            members += pool.clusters[piece] == centre
+        if members > 1:
+            enclose(pool, rows, pool.box, first, centre, True, space)
+            forms = pool.pieces[centre]
+            pool.widths[centre] = sheared.rebuild(pool.box, rows.sheared, forms, rows.defaults, space)
+    for piece in range(count - 1, first - 1, -1):
+        if pool.clusters[piece] != piece:
+            drop_piece(pool, piece)

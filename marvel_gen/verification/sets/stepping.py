@@ -1,0 +1,253 @@
+"""One validated step of an ODE, of length h, from a piece.
+
+Let x be a true solution, whose inputs w vary, and y the solution from the same state with w held
+at its mean over the step. y is a Taylor polynomial plus Lagrange's remainder, and x - y is bounded
+by a differential inequality. Both bounds assume that x and y stay in a guessed box. If the bounds
+lie strictly inside that box, neither can be the first to leave it, so the guess was right.
+"""
+
+from enum import IntEnum
+
+from marvel_gen.dynamics.jit import compiled
+from marvel_gen.dynamics.series import ORDER
+from marvel_gen.dynamics.tape import Floats
+from marvel_gen.verification.sets import forms as form
+from marvel_gen.verification.sets import intervals
+from marvel_gen.verification.sets.forms import CENTRE, ERROR, GROWTH, RADIUS, ROUNDING, UNDERFLOW
+from marvel_gen.verification.sets.intervals import INFINITY, Interval
+from marvel_gen.verification.sets.layout import Ode, StepSpace
+from marvel_gen.verification.sets.machine import INTERVALS_ONLY, Machine, Outcome, output, run
+
+SLOPE, CURVATURE, REMAINDER, JACOBIAN = range(4)  # the blocks of the remainder tape's outputs
+
+
+class Note(IntEnum):
+    """What is known of each state during a step. An interval takes two columns."""
+
+    TUBE = 0  # bounds on x over the whole step
+    REACH = 2  # how far the last tube went beyond its start
+    SLACK = 4  # how far the last tube went beyond its polynomial part
+    SWING = 5  # bounds |x - y| to first order, which is 0 again at the end of the step
+    DRIFT = 6  # bounds the rest of |x - y|
+    FORCING = 7
+    BEND = 8  # bounds x's distance from the line between its ends
+    COLUMNS = 9
+
+
+@compiled
+def note(notes: Floats, state: int, column: int) -> Interval:
+    return notes[state, column], notes[state, column + 1]
+
+
+@compiled
+def _set_note(notes: Floats, state: int, column: int, value: Interval) -> None:
+    notes[state, column], notes[state, column + 1] = value
+
+
+@compiled
+def _bound(machine: Machine, ode: Ode, space: StepSpace, block: int, state: int) -> Interval:
+    """An output of the remainder tape, over the guessed box."""
+    register = output(machine, ode.remainder, block * len(space.notes) + state)
+    return form.bounds(space.boxes, register)
+
+
+@compiled
+def _kink_box(piece: Floats, notes: Floats, state: int) -> Interval:
+    start = form.bounds(piece, 1 + state)
+    reach = intervals.scale(note(notes, state, Note.REACH.value), 1.5)
+    slack = 0.01 * (reach[1] - reach[0]) + 1e-11 * intervals.magnitude(start) + 1e-99
+    return intervals.widen(intervals.add(start, reach), slack)
+
+
+@compiled
+def load_bounds(boxes: Floats, piece: Floats, elapsed: int, span: Interval) -> None:
+    for row in range(len(piece)):
+        form.set_bounds(boxes, row, form.bounds(piece, row))
+    form.set_bounds(boxes, elapsed, span)
+
+
+@compiled
+def expand(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, width: int) -> int:
+    """Relax the kinks over a guessed box, then find the Taylor coefficients at the step's start.
+
+    `space.boxes` must hold the piece's bounds over the step. Each input's many symbols are replaced
+    by one local symbol, so the tape's cost does not grow with their number.
+    """
+    local, first = space.local, machine.space.first_symbol
+    if ode.kinks.outputs > 0:
+        for state in range(len(space.notes)):
+            form.set_bounds(space.boxes, 1 + state, _kink_box(piece, space.notes, state))
+        outcome = run(machine, ode.kinks, space.boxes, len(piece), INTERVALS_ONLY)[0]
+        if outcome != Outcome.FINE.value:
+            return outcome
+        for at in range(ode.kinks.stop, ode.kinks.stop + ode.kinks.outputs):
+            value = form.bounds(space.boxes, machine.code[at, 2])
+            form.set_interval(piece, machine.code[at, 1], value, width)
+            form.set_bounds(space.boxes, machine.code[at, 1], value)
+    local_width = first + len(ode.inputs)
+    for row in range(len(piece)):
+        form.copy(local, row, piece, row, first)
+        form.clear(local, row, first, local_width)
+        spread = form.absolute_sum(piece, row, first, width) + piece[row, ERROR]
+        local[row, ERROR] = spread * GROWTH
+    for index in range(len(ode.inputs)):
+        row = ode.inputs[index]
+        local[row, RADIUS] = form.absolute_sum(local, row, form.FIRST_TERM, first) * GROWTH
+        form.move_error(local, row, first + index)
+    return run(machine, ode.coefficients, local, len(piece), local_width)[0]
+
+
+@compiled
+def _bound_variation(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, h: float) -> bool:
+    """Set SWING and DRIFT, where A and B bound the derivatives by the states and by w.
+
+    With v the integral of w - mean(w), |v| <= r*h/2 and |v| integrates to at most r*h^2/3, for w of
+    radius r. Then d = x - y - mid(B)*v has d' = A*d + A*mid(B)*v + (B - mid(B))*(w - mean(w)).
+    If F bounds the integral of the last two terms, any D > F + h*|A|*D bounds |d|; a negative
+    diagonal entry of A only helps, so it counts as 0.
+    """
+    notes, states = space.notes, len(space.notes)
+    for i in range(states):
+        swing = doubt = 0.0
+        for j in range(ode.varying):
+            radius = piece[ode.inputs[len(ode.inputs) - ode.varying + j], ERROR]
+            gain, unsure = intervals.middle_and_radius(_bound(machine, ode, space, JACOBIAN + states + j, i))
+            swing, doubt = swing + abs(gain) * radius, doubt + unsure * radius
+        notes[i, Note.SWING.value], notes[i, Note.FORCING.value] = 0.5 * h * swing * GROWTH, h * doubt
+    for i in range(states):
+        for j in range(states):
+            coupling = intervals.magnitude(_bound(machine, ode, space, JACOBIAN + j, i))
+            notes[i, Note.FORCING.value] += coupling * notes[j, Note.SWING.value] * h / 1.5
+        notes[i, Note.DRIFT.value] = 0.0
+    for _ in range(states + 30):
+        settled = True
+        for i in range(states):
+            needed = notes[i, Note.FORCING.value]
+            for j in range(states):
+                entry = _bound(machine, ode, space, JACOBIAN + j, i)
+                coupling = max(entry[1], 0.0) if i == j else intervals.magnitude(entry)
+                needed += h * coupling * notes[j, Note.DRIFT.value]
+            needed = needed * GROWTH + UNDERFLOW
+            if not needed < notes[i, Note.DRIFT.value]:
+                notes[i, Note.DRIFT.value], settled = 1.02 * needed, False
+        if settled:
+            return True
+    return False
+
+
+@compiled
+def validate(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, h: float) -> float:
+    """Guess a box and check it. Returns the step's error relative to that box, or infinity.
+
+    `h` is at least the step's length. A failure improves the next guess.
+    """
+    notes, states = space.notes, len(space.notes)
+    for i in range(states):
+        moved = (0.0, 0.0)
+        for k in range(ORDER - 1, -1, -1):
+            coefficient = form.bounds(space.local, output(machine, ode.coefficients, k * states + i))
+            moved = intervals.hull((0.0, 0.0), intervals.scale(intervals.add(moved, coefficient), h))
+        polynomial = intervals.add(form.bounds(piece, 1 + i), moved)
+        slack = 0.05 * (moved[1] - moved[0]) + 1.5 * notes[i, Note.SLACK.value]
+        slack += 1e-12 * intervals.magnitude(polynomial) + 1e-100
+        _set_note(notes, i, Note.TUBE.value, polynomial)
+        form.set_bounds(space.boxes, 1 + i, intervals.widen(polynomial, slack))
+    if run(machine, ode.remainder, space.boxes, len(piece), INTERVALS_ONLY)[0] != Outcome.FINE.value:
+        return INFINITY
+    if ode.varying > 0 and not _bound_variation(machine, ode, space, piece, h):
+        return INFINITY
+    worst, power = 0.0, h ** (ORDER + 1) * GROWTH + intervals.TINY
+    for i in range(states):
+        remainder = intervals.scale(_bound(machine, ode, space, REMAINDER, i), power)
+        variation = (notes[i, Note.SWING.value] + notes[i, Note.DRIFT.value]) * GROWTH
+        beyond = intervals.widen(intervals.hull((0.0, 0.0), remainder), variation)
+        tube = intervals.add(note(notes, i, Note.TUBE.value), beyond)
+        guess = form.bounds(space.boxes, 1 + i)
+        error = (remainder[1] - remainder[0] + 0.2 * notes[i, Note.DRIFT.value]) / (guess[1] - guess[0])
+        if ode.kinks.outputs > 0:
+            guess = intervals.meet(guess, _kink_box(piece, notes, i))
+        worst = max(worst, error) if guess[0] < tube[0] and tube[1] < guess[1] else INFINITY
+        start = form.bounds(piece, 1 + i)
+        _set_note(notes, i, Note.TUBE.value, tube)
+        _set_note(notes, i, Note.REACH.value, (tube[0] - start[0], tube[1] - start[1]))
+        notes[i, Note.SLACK.value] = intervals.magnitude(beyond)
+    return worst
+
+
+@compiled
+def advance(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, width: int, h: float) -> int:
+    """After a validated step, put its end in `space.after` and narrow its tube. Returns the width.
+
+    `h` is the step's length to within a rounding. The mean of each varying input gets a symbol.
+    """
+    local, after, notes = space.local, space.after, space.notes
+    states, first, total = len(notes), machine.space.first_symbol, len(local) - 1
+    first_varying, new_width = len(ode.inputs) - ode.varying, width
+    for index in range(first_varying, len(ode.inputs)):
+        if piece[ode.inputs[index], ERROR] > 0.0:
+            new_width = form.new_column(piece, len(piece), new_width)
+    for i in range(states):
+        form.copy(local, total, local, 1 + i, first + len(ode.inputs))
+        error, power = local[1 + i, ERROR] + ROUNDING * form.size(local, 1 + i), h
+        for k in range(ORDER):
+            term = output(machine, ode.coefficients, k * states + i)
+            for column in range(CENTRE, first + len(ode.inputs)):
+                local[total, column] += power * local[term, column]
+            error += power * (local[term, ERROR] + ROUNDING * form.size(local, term))
+            power *= h
+        form.copy(after, i, local, total, first)
+        form.clear(after, i, first, new_width)
+        mean_column = width
+        for index in range(len(ode.inputs)):
+            row, coefficient = ode.inputs[index], local[total, first + index]
+            share = coefficient / local[row, first + index] if coefficient != 0.0 else 0.0
+            for column in range(max(first, 0), width if share != 0.0 else 0):
+                after[i, column] += share * piece[row, column]
+            error += ROUNDING * abs(coefficient)
+            if index >= first_varying and piece[row, ERROR] > 0.0:
+                after[i, mean_column] = share * piece[row, ERROR]
+                mean_column += 1
+            elif share != 0.0:
+                error += abs(share) * piece[row, ERROR]
+        remainder = _bound(machine, ode, space, REMAINDER, i)
+        last_power = power / GROWTH, power * GROWTH + intervals.TINY
+        error += form.shift(after, i, intervals.multiply(remainder, last_power))
+        tube, drift = note(notes, i, Note.TUBE.value), notes[i, Note.DRIFT.value]
+        form.settle(after, i, error + drift, tube, new_width, machine.space.squares)
+        _narrow_tube(machine, ode, space, form.bounds(piece, 1 + i), i, h)
+    return new_width
+
+
+@compiled
+def _narrow_tube(machine: Machine, ode: Ode, space: StepSpace, start: Interval, i: int, h: float) -> None:
+    """y leaves its chord by -y''/2 * s*(h - s) at time s; and a monotone x stays within its ends."""
+    notes, slope = space.notes, _bound(machine, ode, space, SLOPE, i)
+    end = form.bounds(space.after, i)
+    end = intervals.meet(end, intervals.add(start, intervals.multiply(slope, (0.0, h * GROWTH))))
+    form.set_bounds(space.after, i, end)
+    sag = intervals.multiply(_bound(machine, ode, space, CURVATURE, i), (-0.25 * h * h * GROWTH, 0.0))
+    sag = intervals.widen(sag, (notes[i, Note.SWING.value] + 2.0 * notes[i, Note.DRIFT.value]) * GROWTH)
+    notes[i, Note.BEND.value] = intervals.magnitude(sag)
+    tube = intervals.hull(start, end)
+    if slope[0] < 0.0 < slope[1]:
+        tube = intervals.add(tube, sag)
+    _set_note(notes, i, Note.TUBE.value, intervals.meet(note(notes, i, Note.TUBE.value), tube))
+
+
+@compiled
+def sweep(machine: Machine, space: StepSpace, piece: Floats, registers: Floats, width: int) -> None:
+    """Put forms of the states over the whole step in the registers, which hold the piece.
+
+    The last column is an unused symbol. It becomes the time, from -1 at the start to 1 at the end.
+    """
+    after = space.after
+    for i in range(len(after)):
+        row, error = 1 + i, 0.0
+        for column in range(CENTRE, width - 1):
+            registers[row, column] = 0.5 * (piece[row, column] + after[i, column])
+            error += 0.5 * abs(after[i, column] - piece[row, column]) if column > CENTRE else 0.0
+        registers[row, width - 1] = 0.5 * (after[i, CENTRE] - piece[row, CENTRE])
+        error += max(piece[row, ERROR], after[i, ERROR]) + space.notes[i, Note.BEND.value]
+        error += ROUNDING * (form.size(piece, row) + form.size(after, i))
+        tube = note(space.notes, i, Note.TUBE.value)
+        form.settle(registers, row, error, tube, width, machine.space.squares)
