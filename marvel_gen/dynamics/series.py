@@ -98,7 +98,9 @@ class TaylorTapes:
         self.field = [instruction for _, instruction in loop.plant.needed()]
         jumping = [loop.parameters[name] for name in loop.timers]
         read = loop.plant.rows_read()
-        self.varying = [r for r in (*loop.disturbances.values(), *jumping, loop.pending) if r in read]
+        self.varying = [
+            r for r in (*loop.disturbances.values(), *jumping, loop.pending) if r in read
+        ]
         self.moving = {*self.states, loop.elapsed, *self.varying}
         for instruction in self.field:
             if self.moving.intersection(instruction.sources):
@@ -115,7 +117,9 @@ class TaylorTapes:
         tape = Recorder(self.loop.constants)
         registers: dict[int, int] = {}
         for instruction in self.field:
-            registers[instruction.result] = _repeat(tape, instruction, lambda r: registers.get(r, r))
+            registers[instruction.result] = _repeat(
+                tape, instruction, lambda r: registers.get(r, r)
+            )
             if instruction.result not in self.moving or instruction.op not in (Op.MAX, Op.PICK):
                 continue
             decider = registers.get(instruction.c, instruction.c)
@@ -144,7 +148,9 @@ class TaylorTapes:
                 tape.output(derivative[k - 1].scaled(Fraction(1, k)).stored())
 
     def _output_derivatives(self, tape: Recorder, by: int) -> None:
-        every, right_side = self._right_side(tape, lambda row, _: Term(tape, ONE, Fraction(row == by)))
+        every, right_side = self._right_side(
+            tape, lambda row, _: Term(tape, ONE, Fraction(row == by))
+        )
         _expand(every, 2)
         for derivative in right_side:
             tape.output(derivative[1].stored())
@@ -160,7 +166,9 @@ class TaylorTapes:
         def of(register: int) -> _Series:
             if register not in series:
                 value = Term(tape, still.get(register, register))
-                later = (lambda k: rate(register, k)) if register >= 0 else (lambda _: value.scaled(0))
+                later = (
+                    (lambda k: rate(register, k)) if register >= 0 else (lambda _: value.scaled(0))
+                )
                 series[register] = _Series(every, lambda k: later(k) if k else value)
             return series[register]
 

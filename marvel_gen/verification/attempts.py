@@ -7,7 +7,14 @@ import numpy as np
 
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.verification import logs, spaces
-from marvel_gen.verification.flows import Flow, Working, Workspace, plain_box, wide_entries, workspace
+from marvel_gen.verification.flows import (
+    Flow,
+    Working,
+    Workspace,
+    plain_box,
+    wide_entries,
+    workspace,
+)
 from marvel_gen.verification.model import Model
 from marvel_gen.verification.recurrence import Recurrence, find_recurrence
 from marvel_gen.verification.sets.layout import Aim, Effort, Tally
@@ -43,7 +50,9 @@ class Attempter:
         self.model = model
         self._spare: dict[tuple[Effort, int], list[Workspace]] = {}
 
-    def attempt(self, claim: Claim, effort: Effort, constants: Floats, whole: bool) -> Working[Attempt]:
+    def attempt(
+        self, claim: Claim, effort: Effort, constants: Floats, whole: bool
+    ) -> Working[Attempt]:
         """With `whole`, the flow goes on past a failure, so that its loss means something."""
         model, box = self.model, plain_box(self.model, claim.ranges)
         wide = wide_entries(model, box)

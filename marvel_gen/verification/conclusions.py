@@ -71,13 +71,20 @@ def _goal_margin(model: Model, attempt: Attempt) -> float:
     """At the samples that the proof relies on. It is 0 where runs arrive at different ones."""
     margins = logs.goal_margins(model, attempt.log)
     if attempt.recurrence:
-        steps, steady = model.problem.spec.steps, logs.goal_margins(model, attempt.recurrence.steady)
+        steps, steady = (
+            model.problem.spec.steps,
+            logs.goal_margins(model, attempt.recurrence.steady),
+        )
         endless = np.concatenate((margins, np.full(steps, steady.min())))
         blocks = endless[: len(endless) // (half := (steps + 1) // 2) * half].reshape(-1, half)
         # Any `steps` samples in a row hold a whole block of half that many.
         return max(0.0, float(min(blocks.max(axis=1).min(), steady.min())))
     may_have_arrived = (attempt.log[:-1, model.columns.goal, HIGH] >= 0).any()
-    return 0.0 if attempt.claim.aim is Aim.ARRIVE and attempt.forked and may_have_arrived else float(margins[-1])
+    return (
+        0.0
+        if attempt.claim.aim is Aim.ARRIVE and attempt.forked and may_have_arrived
+        else float(margins[-1])
+    )
 
 
 def _argument(model: Model, proof: Sequence[Attempt]) -> str:
@@ -120,7 +127,10 @@ def reason(model: Model, attempt: Attempt) -> str:
     elif attempt.outcome:
         at, obstacle = len(log), _OBSTACLES.get(attempt.outcome, "no run could be enclosed")
     elif attempt.claim.forever:
-        at, obstacle = len(log), "the spec holds so far, but no safe set that runs return to was found"
+        at, obstacle = (
+            len(log),
+            "the spec holds so far, but no safe set that runs return to was found",
+        )
     else:
         miss = -logs.goal_margins(model, log)[-1 if attempt.claim.aim is Aim.FINAL else 0 :].max()
         name = "final" if attempt.claim.aim is Aim.FINAL else "goal"
@@ -135,7 +145,9 @@ def _unproved_part(model: Model, entry: Floats) -> str:
             return f"`{clause}` may be undefined or unbounded"
         if not margin >= 0:
             return f"the enclosure reaches {-margin:.3g} outside `{clause}`"
-    for sensor, invalid in zip(model.problem.sensors, logs.invalid_readings(model, entry)[0], strict=True):
+    for sensor, invalid in zip(
+        model.problem.sensors, logs.invalid_readings(model, entry)[0], strict=True
+    ):
         if invalid:
             return f"the reading `{sensor}` may be outside its `valid` range"
     return f"the goal may not have held for {model.problem.spec.steps} samples"
@@ -150,4 +162,6 @@ def _growth(model: Model, attempt: Attempt, at: int) -> str:
     if not widths[-1, state] > 1.5 * early[state]:
         return ""
     name = model.problem.states[state]
-    return f" The bounds on {name} had grown from {early[state]:.3g} to {widths[-1, state]:.3g} wide."
+    return (
+        f" The bounds on {name} had grown from {early[state]:.3g} to {widths[-1, state]:.3g} wide."
+    )

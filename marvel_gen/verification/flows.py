@@ -28,13 +28,17 @@ Working: TypeAlias = Generator[int, None, Result]
 
 def plain_box(model: Model, ranges: Floats) -> ShearedBox:
     """`ranges` has low and high for each of the model's merged rows."""
-    return ShearedBox(model.system.rows.merged, np.zeros((len(ranges), len(ranges))), ranges, ranges)
+    return ShearedBox(
+        model.system.rows.merged, np.zeros((len(ranges), len(ranges))), ranges, ranges
+    )
 
 
 def wide_entries(model: Model, box: ShearedBox) -> list[int]:
     """The entries that become the polynomial's variables, in order."""
     residuals = box.residuals[: model.system.rows.sheared].tolist()
-    wide = [i for i, (low, high) in enumerate(residuals) if high - low > NEGLIGIBLE * max(-low, high)]
+    wide = [
+        i for i, (low, high) in enumerate(residuals) if high - low > NEGLIGIBLE * max(-low, high)
+    ]
     return wide[: spaces.MAX_VARIABLES]
 
 

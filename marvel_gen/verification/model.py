@@ -61,7 +61,9 @@ class Model:
         ode, jumps = self._ode(*series_tapes), self._jumps()
         self.system = System(rows, sense, control, update_stage, tick, cut, safe, goal, ode, jumps)
         goal_column = 2 * rows.states + rows.readings
-        self.columns = Columns(rows.states, 2 * rows.states, goal_column, goal_column + 1, goal_column + 2)
+        self.columns = Columns(
+            rows.states, 2 * rows.states, goal_column, goal_column + 1, goal_column + 2
+        )
         self.log_width = self.columns.safe + safe.outputs
         self.checks_readings = any(given.valid for given in kernel.inputs)
         self.valid = np.array([given.valid or (-math.inf, math.inf) for given in kernel.inputs])
@@ -142,7 +144,9 @@ class Model:
         if self.taylor is None:
             return Ode(kinks, coefficients, remainder, _integers([]), 0, np.empty((0, 6)))
         varying, read = self.taylor.varying, self.taylor.coefficients.rows_read()
-        held = [r for r in self.rows_of(Kind.PARAMETER, Kind.STORED) if r in read and r not in varying]
+        held = [
+            r for r in self.rows_of(Kind.PARAMETER, Kind.STORED) if r in read and r not in varying
+        ]
         inputs = _integers([*self.loop.states.values(), *held, *varying])
         return Ode(kinks, coefficients, remainder, inputs, len(varying), self._phases())
 

@@ -43,8 +43,12 @@ class Prover:
         self.attempter = Attempter(self.model)
         self.arguments = list(_arguments(self.model))
         # Each time at which a parameter may have jumped needs a piece of its own.
-        times = (self.model.settling(name) / problem.plant.period + 2 for name in self.model.loop.timers)
-        self.least_pieces = min(2 * math.ceil(math.prod(times)), 2048) if self.model.loop.timers else 1
+        times = (
+            self.model.settling(name) / problem.plant.period + 2 for name in self.model.loop.timers
+        )
+        self.least_pieces = (
+            min(2 * math.ceil(math.prod(times)), 2048) if self.model.loop.timers else 1
+        )
 
     def score(self, constants: Floats, effort: Effort = QUICK) -> Score:
         """For searches: one attempt with this table in place of `model.constants`."""
@@ -73,7 +77,12 @@ class Prover:
         failures.append(first.result)
         efforts = self._efforts(first.result.forked)
         turns = [
-            (_HEAD_START**rank * (spent + _LEAST_WORK), index, rank, self._split(argument, effort, constants, failures))
+            (
+                _HEAD_START**rank * (spent + _LEAST_WORK),
+                index,
+                rank,
+                self._split(argument, effort, constants, failures),
+            )
             for index, (rank, effort, argument) in enumerate(
                 (rank, effort, argument) for rank, effort in efforts for argument in self.arguments
             )
@@ -93,7 +102,11 @@ class Prover:
         return None
 
     def _whole(self, claim: Claim, effort: Effort, constants: Floats) -> Working[Attempt]:
-        effort = effort._replace(pieces=self.least_pieces) if effort.pieces < self.least_pieces else effort
+        effort = (
+            effort._replace(pieces=self.least_pieces)
+            if effort.pieces < self.least_pieces
+            else effort
+        )
         return self.attempter.attempt(claim, effort, constants, whole=True)
 
     def _efforts(self, forked: bool) -> Iterator[tuple[int, Effort]]:

@@ -55,3 +55,11 @@ class Verification:
     @property
     def proved(self) -> bool:
         return self.verdict == "proved"
+
+    def to_json(self) -> dict[str, Any]:
+        details: dict[str, Any] = {"reason": self.reason}
+        if self.proved:
+            details = {"argument": self.argument, "margins": dict(self.margins)}
+        if self.counterexample:
+            details["counterexample"] = self.counterexample.to_json()
+        return {"verdict": self.verdict, "loss": self.loss, **details}

@@ -9,7 +9,16 @@ from marvel_gen.verification.sets import pieces, sheared
 from marvel_gen.verification.sets.forms import FIRST_TERM, HIGH, LOW, Space
 from marvel_gen.verification.sets.integrator import integrate
 from marvel_gen.verification.sets.intervals import INFINITY
-from marvel_gen.verification.sets.layout import Aim, Effort, Pool, Rows, Stage, StepSpace, System, Tally
+from marvel_gen.verification.sets.layout import (
+    Aim,
+    Effort,
+    Pool,
+    Rows,
+    Stage,
+    StepSpace,
+    System,
+    Tally,
+)
 from marvel_gen.verification.sets.machine import Machine, Outcome, output
 from marvel_gen.verification.sets.record import Columns, include, include_margins, least_margin
 from marvel_gen.verification.sets.sheared import ShearedBox
@@ -61,7 +70,9 @@ def _add_jumps(system: System, effort: Effort, pool: Pool, space: Space) -> None
 
 
 @compiled
-def _check_safe(machine: Machine, system: System, pool: Pool, piece: int, entry: Floats, column: int) -> None:
+def _check_safe(
+    machine: Machine, system: System, pool: Pool, piece: int, entry: Floats, column: int
+) -> None:
     rows, width = pool.pieces.shape[1], pool.widths[piece]
     pieces.copy_rows(pool.registers, pool.pieces[piece], rows, width)
     least_margin(machine, system.safe, pool.registers, rows, width)
@@ -82,7 +93,13 @@ def _close_period(system: System, pool: Pool, space: Space) -> None:
 
 @compiled
 def _at_sample(
-    machine: Machine, system: System, pool: Pool, orders: Orders, last: bool, entry: Floats, columns: Columns
+    machine: Machine,
+    system: System,
+    pool: Pool,
+    orders: Orders,
+    last: bool,
+    entry: Floats,
+    columns: Columns,
 ) -> None:
     """Check the goal, check `safe` for runs that may end here, and drop those that surely do."""
     rows = system.rows
@@ -171,7 +188,9 @@ def flow(
             if not -_UNBOUNDED_FROM < entry[state, LOW] <= entry[state, HIGH] < _UNBOUNDED_FROM:
                 return Outcome.UNBOUNDED.value, period
         _weigh_variables(pool.pieces[0], rows.states, influence)
-        _at_sample(machine, system, pool, orders, orders.ends and period == len(log) - 1, entry, columns)
+        _at_sample(
+            machine, system, pool, orders, orders.ends and period == len(log) - 1, entry, columns
+        )
         if tallies[Tally.PIECES.value] > effort.pieces:
             pieces.merge(pool, rows, 0, (effort.pieces + 1) // 2, 0.0, machine.space)
         unproved = orders.aim == Aim.RECUR.value and entry[columns.waited, HIGH] >= orders.steps
@@ -186,7 +205,9 @@ def flow(
 def seed(pool: Pool, rows: Rows, box: ShearedBox, space: Space) -> None:
     """Add a piece that holds the box."""
     piece = pool.tallies[Tally.PIECES.value]
-    pool.widths[piece] = sheared.rebuild(box, rows.sheared, pool.pieces[piece], rows.defaults, space)
+    pool.widths[piece] = sheared.rebuild(
+        box, rows.sheared, pool.pieces[piece], rows.defaults, space
+    )
     pool.tallies[Tally.PIECES.value] += 1
 
 
@@ -196,5 +217,7 @@ def run_once(machine: Machine, stage: Stage, pool: Pool, rows: Rows) -> int:
 
 
 @entry_point
-def enclose(pool: Pool, rows: Rows, box: ShearedBox, cluster: int, refit: bool, space: Space) -> None:
+def enclose(
+    pool: Pool, rows: Rows, box: ShearedBox, cluster: int, refit: bool, space: Space
+) -> None:
     pieces.enclose(pool, rows, box, 0, cluster, refit, space)

@@ -75,7 +75,9 @@ def integrate(
             if accepted:
                 width = stepping.advance(machine, ode, space, forms, width, h)
                 for state in range(len(notes)):
-                    form.set_bounds(checked, 1 + state, stepping.note(notes, state, Note.TUBE.value))
+                    form.set_bounds(
+                        checked, 1 + state, stepping.note(notes, state, Note.TUBE.value)
+                    )
                 if least_margin(machine, system.safe, checked, len(forms), INTERVALS_ONLY) < 0.0:
                     checked = registers
                     copy_rows(registers, forms, len(forms), width)

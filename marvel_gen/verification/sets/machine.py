@@ -150,7 +150,9 @@ def _restrict(
     r is also r + k*(g' - g), for any k. Least squares picks the k that removes most of r.
     """
     weight = form.inner_product(registers, margin, margin, FIRST_TERM, width)
-    if width == registers.shape[1] or not (0.0 < weight < INFINITY and kept[1] - kept[0] < INFINITY):
+    if width == registers.shape[1] or not (
+        0.0 < weight < INFINITY and kept[1] - kept[0] < INFINITY
+    ):
         return width
     weight += registers[margin, ERROR] ** 2
     gap, old = len(registers) - 1, len(registers) - 2

@@ -167,7 +167,9 @@ def enclose(
     count, seen = pool.tallies[Tally.PIECES.value], 0
     for piece in range(first, count if refit else 0):
         if pool.clusters[piece] == cluster:
-            sheared.add_moments(pool.moments, seen, pool.pieces[piece], box.rows, pool.widths[piece])
+            sheared.add_moments(
+                pool.moments, seen, pool.pieces[piece], box.rows, pool.widths[piece]
+            )
             seen += 1
     if refit:
         sheared.fit(box, pool.moments, seen, rows.parameters, rows.sheared)
@@ -190,7 +192,9 @@ def merge(pool: Pool, rows: Rows, first: int, most: int, radius: float, space: S
         if members > 1:
             enclose(pool, rows, pool.box, first, centre, True, space)
             forms = pool.pieces[centre]
-            pool.widths[centre] = sheared.rebuild(pool.box, rows.sheared, forms, rows.defaults, space)
+            pool.widths[centre] = sheared.rebuild(
+                pool.box, rows.sheared, forms, rows.defaults, space
+            )
     for piece in range(count - 1, first - 1, -1):
         if pool.clusters[piece] != piece:
             drop_piece(pool, piece)

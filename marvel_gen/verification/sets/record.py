@@ -37,6 +37,8 @@ def least_margin(machine: Machine, tape: Tape, registers: Floats, rows: int, wid
 
 
 @compiled
-def include_margins(machine: Machine, tape: Tape, registers: Floats, entry: Floats, first: int) -> None:
+def include_margins(
+    machine: Machine, tape: Tape, registers: Floats, entry: Floats, first: int
+) -> None:
     for index in range(tape.outputs):
         include(entry, first + index, form.bounds(registers, output(machine, tape, index)))

@@ -113,7 +113,9 @@ def cover(box: ShearedBox, registers: Floats, width: int, squares: Integers) -> 
 
 
 @compiled
-def rebuild_row(box: ShearedBox, i: int, forms: Floats, column: int, width: int, space: Space) -> None:
+def rebuild_row(
+    box: ShearedBox, i: int, forms: Floats, column: int, width: int, space: Space
+) -> None:
     """Make row i from the rows before it. An unused `column`, if any, spans its residual."""
     row = box.rows[i]
     form.set_interval(forms, row, form.bounds(box.residuals, i), width)

@@ -111,9 +111,14 @@ def _bound_variation(machine: Machine, ode: Ode, space: StepSpace, piece: Floats
         swing = doubt = 0.0
         for j in range(ode.varying):
             radius = piece[ode.inputs[len(ode.inputs) - ode.varying + j], ERROR]
-            gain, unsure = intervals.middle_and_radius(_bound(machine, ode, space, JACOBIAN + states + j, i))
+            gain, unsure = intervals.middle_and_radius(
+                _bound(machine, ode, space, JACOBIAN + states + j, i)
+            )
             swing, doubt = swing + abs(gain) * radius, doubt + unsure * radius
-        notes[i, Note.SWING.value], notes[i, Note.FORCING.value] = 0.5 * h * swing * GROWTH, h * doubt
+        notes[i, Note.SWING.value], notes[i, Note.FORCING.value] = (
+            0.5 * h * swing * GROWTH,
+            h * doubt,
+        )
     for i in range(states):
         for j in range(states):
             coupling = intervals.magnitude(_bound(machine, ode, space, JACOBIAN + j, i))
@@ -145,14 +150,21 @@ def validate(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, h: flo
     for i in range(states):
         moved = (0.0, 0.0)
         for k in range(ORDER - 1, -1, -1):
-            coefficient = form.bounds(space.local, output(machine, ode.coefficients, k * states + i))
-            moved = intervals.hull((0.0, 0.0), intervals.scale(intervals.add(moved, coefficient), h))
+            coefficient = form.bounds(
+                space.local, output(machine, ode.coefficients, k * states + i)
+            )
+            moved = intervals.hull(
+                (0.0, 0.0), intervals.scale(intervals.add(moved, coefficient), h)
+            )
         polynomial = intervals.add(form.bounds(piece, 1 + i), moved)
         slack = 0.05 * (moved[1] - moved[0]) + 1.5 * notes[i, Note.SLACK.value]
         slack += 1e-12 * intervals.magnitude(polynomial) + 1e-100
         _set_note(notes, i, Note.TUBE.value, polynomial)
         form.set_bounds(space.boxes, 1 + i, intervals.widen(polynomial, slack))
-    if run(machine, ode.remainder, space.boxes, len(piece), INTERVALS_ONLY)[0] != Outcome.FINE.value:
+    if (
+        run(machine, ode.remainder, space.boxes, len(piece), INTERVALS_ONLY)[0]
+        != Outcome.FINE.value
+    ):
         return INFINITY
     if ode.varying > 0 and not _bound_variation(machine, ode, space, piece, h):
         return INFINITY
@@ -163,7 +175,9 @@ def validate(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, h: flo
         beyond = intervals.widen(intervals.hull((0.0, 0.0), remainder), variation)
         tube = intervals.add(note(notes, i, Note.TUBE.value), beyond)
         guess = form.bounds(space.boxes, 1 + i)
-        error = (remainder[1] - remainder[0] + 0.2 * notes[i, Note.DRIFT.value]) / (guess[1] - guess[0])
+        error = (remainder[1] - remainder[0] + 0.2 * notes[i, Note.DRIFT.value]) / (
+            guess[1] - guess[0]
+        )
         if ode.kinks.outputs > 0:
             guess = intervals.meet(guess, _kink_box(piece, notes, i))
         worst = max(worst, error) if guess[0] < tube[0] and tube[1] < guess[1] else INFINITY
@@ -175,7 +189,9 @@ def validate(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, h: flo
 
 
 @compiled
-def advance(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, width: int, h: float) -> int:
+def advance(
+    machine: Machine, ode: Ode, space: StepSpace, piece: Floats, width: int, h: float
+) -> int:
     """After a validated step, put its end in `space.after` and narrow its tube. Returns the width.
 
     `h` is the step's length to within a rounding. The mean of each varying input gets a symbol.
@@ -219,14 +235,20 @@ def advance(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, width: 
 
 
 @compiled
-def _narrow_tube(machine: Machine, ode: Ode, space: StepSpace, start: Interval, i: int, h: float) -> None:
+def _narrow_tube(
+    machine: Machine, ode: Ode, space: StepSpace, start: Interval, i: int, h: float
+) -> None:
     """y leaves its chord by -y''/2 * s*(h - s) at time s; and a monotone x stays within its ends."""
     notes, slope = space.notes, _bound(machine, ode, space, SLOPE, i)
     end = form.bounds(space.after, i)
     end = intervals.meet(end, intervals.add(start, intervals.multiply(slope, (0.0, h * GROWTH))))
     form.set_bounds(space.after, i, end)
-    sag = intervals.multiply(_bound(machine, ode, space, CURVATURE, i), (-0.25 * h * h * GROWTH, 0.0))
-    sag = intervals.widen(sag, (notes[i, Note.SWING.value] + 2.0 * notes[i, Note.DRIFT.value]) * GROWTH)
+    sag = intervals.multiply(
+        _bound(machine, ode, space, CURVATURE, i), (-0.25 * h * h * GROWTH, 0.0)
+    )
+    sag = intervals.widen(
+        sag, (notes[i, Note.SWING.value] + 2.0 * notes[i, Note.DRIFT.value]) * GROWTH
+    )
     notes[i, Note.BEND.value] = intervals.magnitude(sag)
     tube = intervals.hull(start, end)
     if slope[0] < 0.0 < slope[1]:
