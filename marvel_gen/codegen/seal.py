@@ -19,5 +19,9 @@ def sealed(text: str) -> str:
     return _SEAL.sub(_LABEL + digest[:_DIGITS], text, count=1)
 
 
+def has_seal(text: str) -> bool:
+    return bool(_SEAL.search(text))
+
+
 def is_intact(text: str) -> bool:
-    return bool(_SEAL.search(text)) and sealed(text) == text
+    return has_seal(text) and sealed(text) == text

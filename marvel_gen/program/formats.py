@@ -30,6 +30,11 @@ class FloatFormat:
     rounding: Rounding
     sigmoid_error: float  # from the true sigmoid, for every finite argument
 
+    @property
+    def width(self) -> int:
+        """Bits of the IEEE 754 format that holds these numbers."""
+        return 64 if self.bits > 24 else 32
+
     def nearest(self, value: Fraction) -> float:
         return self._on_grid(value, round)
 

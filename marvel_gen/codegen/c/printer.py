@@ -91,7 +91,7 @@ class _Unit:
 
     def __init__(self, problem: Problem, kernel: Kernel, name: str) -> None:
         self.problem, self.kernel, self.names = problem, kernel, Names(kernel, name)
-        self.real, self.width = ("double", 64) if kernel.format.bits == 53 else ("float", 32)
+        self.real = "double" if kernel.format.width == 64 else "float"
         self.mask_type = _unsigned(1 << len(kernel.inputs) - 1)
         self.exports = interface.exports(problem, kernel)
         self.results = [*{c.name: c for c in kernel.commands} | {m.name: m for m in kernel.memory}]

@@ -38,7 +38,7 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 def literal(value: float, numbers: FloatFormat) -> str:
     """The shortest decimal that rounds to the value."""
-    return repr(value) if numbers.bits == 53 else f"{np.float32(value)!s}f"
+    return repr(value) if numbers.width == 64 else f"{np.float32(value)!s}f"
 
 
 def threshold_test(finite: str, relation: str, limit: str, value: float, zero: str) -> str:

@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from marvel_gen.cli.common import Exit, JsonOption, TimeoutOption, to_json
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `emit` wrote.")],
+    timeout: TimeoutOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Prove emitted files again, as they are now, for the problem as it is now."""
+    from marvel_gen.gate import check
+
+    result = check(folder, timeout=timeout)
+    if as_json:
+        verdict = "proved" if result.proved else "refused"
+        typer.echo(
+            to_json({"verdict": verdict, "passed": result.passed, "failures": result.failures})
+        )
+    else:
+        for name in result.passed:
+            typer.echo(f"{folder / name}: both gates pass")
+        for name, reason in result.failures.items():
+            typer.echo(f"{folder / name}: {reason}", err=True)
+        if result.failures:
+            typer.echo("Not proved. Run `marvel-gen emit` again to replace the files.", err=True)
+    raise typer.Exit(Exit.DONE if result.proved else Exit.REFUSED)

@@ -1,0 +1,97 @@
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from marvel_gen.cli.common import (
+    BranchesOption,
+    Exit,
+    JsonOption,
+    NumbersOption,
+    ProblemArgument,
+    TargetOption,
+    TimeoutOption,
+    to_json,
+)
+
+if TYPE_CHECKING:
+    from marvel_gen.gate import Emission
+    from marvel_gen.problem.model import Problem
+
+
+def command(
+    source: ProblemArgument,
+    target: TargetOption = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")
+    ] = Path("generated"),
+    name: Annotated[
+        str | None,
+        typer.Option("--name", metavar="N", help="Of files and symbols. Default: the problem's."),
+    ] = None,
+    numbers: NumbersOption = None,
+    branches: BranchesOption = None,
+    timeout: TimeoutOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the controller's code, if both the closed loop and the code are proved."""
+    from marvel_gen.gate import emit
+    from marvel_gen.program.loading import load
+
+    problem = load(source)
+    emission = emit(
+        problem,
+        output,
+        target=target,
+        numbers=numbers,
+        branches=branches,
+        name=name,
+        timeout=timeout,
+    )
+    chosen = {"--target": target, "--numbers": numbers, "--branches": branches}
+    options = [word for flag, choice in chosen.items() if choice for word in (flag, choice)]
+    repair = ["marvel-gen", "repair", source, *options, "-o", f"{problem.name}_repaired.toml"]
+    if as_json:
+        typer.echo(to_json(_document(problem, emission)))
+    elif emission.proved:
+        typer.echo("\n".join(_success(problem, emission)))
+    else:
+        typer.echo(f"Refused, and nothing was written: {emission.reason}", err=True)
+        if not emission.verification.proved:
+            typer.echo(f"To look for gains that can be proved: {shlex.join(repair)}", err=True)
+    raise typer.Exit(Exit.DONE if emission.proved else Exit.REFUSED)
+
+
+def _success(problem: "Problem", emission: "Emission") -> list[str]:
+    from marvel_gen.problem.claims import claims
+
+    build = emission.kernel.build
+    return [
+        *claims(problem).lines(),
+        f"Gate 1, the closed loop in {build.numbers}: {emission.verification.argument}",
+        "Gate 2, the code: Z3 proved that its text is that controller, for every input.",
+        *(f"{'Wrote' if p in emission.changed else 'Unchanged:'} {p}" for p in emission.paths),
+    ]
+
+
+def _document(problem: "Problem", emission: "Emission") -> dict[str, object]:
+    from marvel_gen.problem.claims import claims
+
+    result = emission.verification
+    if not emission.proved:
+        return {
+            "verdict": "violated" if result.verdict == "violated" else "unknown",
+            "reason": emission.reason,
+            "counterexample": result.counterexample and result.counterexample.to_json(),
+            "files": [],
+        }
+    return {
+        "verdict": "proved",
+        **asdict(emission.kernel.build),
+        **asdict(claims(problem)),
+        "argument": result.argument,
+        "files": list(map(str, emission.paths)),
+        "changed": list(map(str, emission.changed)),
+    }

@@ -1,0 +1,235 @@
+"""Reading C: statements and expressions, run symbolically."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from pycparser import c_ast
+from pycparser.c_generator import CGenerator
+
+from marvel_gen.codegen.c.names import is_reserved
+from marvel_gen.codegen.c.values import (
+    INTEGER_TYPES,
+    Integer,
+    Type,
+    Typed,
+    Union,
+    binary,
+    common_type,
+    literal_value,
+)
+from marvel_gen.codegen.floats import Floats
+from marvel_gen.codegen.machine import CodeFault, Machine, Variables
+from marvel_gen.codegen.terms import Term, Truth, all_of, any_of, choose, integer, negation, within
+
+Node = Any  # of pycparser's tree
+RESULT = "the result"
+
+
+class Place(NamedTuple):
+    """A variable, or a member reached through a pointer, as in `in->x`."""
+
+    type: Type
+    writable: bool
+
+
+class Function(NamedTuple):
+    result: Type
+    places: dict[str, Place]  # its parameters, in order
+    body: Node
+
+
+def unmodelled(node: Node) -> CodeFault:
+    return CodeFault(f"`{' '.join(CGenerator().visit(node).split())[:80]}` is not modelled")
+
+
+@dataclass
+class Scope:
+    """The names of a file. No variable may hide one."""
+
+    numbers: Floats
+    machine: Machine
+    types: dict[str, Type]
+    constants: dict[str, int] = field(default_factory=dict)
+    helpers: dict[str, Function] = field(default_factory=dict)
+    taken: set[str] = field(default_factory=set)
+    called: set[str] = field(default_factory=set)
+
+    def require_free(self, name: str | None) -> None:
+        if not name or name in self.taken or is_reserved(name):
+            raise CodeFault(f"the name `{name}` is taken")
+
+    def type_of(self, node: Node, qualifiers: Sequence[str] = ()) -> Type:
+        match node:
+            case c_ast.TypeDecl(quals=quals, type=c_ast.IdentifierType(names=[name])):
+                if name in self.types and set(quals) <= set(qualifiers):
+                    return self.types[name]
+        raise unmodelled(node)
+
+    def place(self, node: Node) -> Place:
+        """What a plain declaration declares."""
+        if not isinstance(node, c_ast.Decl) or any(
+            (node.storage, node.funcspec, node.align, node.bitsize)
+        ):
+            raise unmodelled(node)
+        return Place(self.type_of(node.type, ["const"]), "const" not in node.quals)
+
+
+class Call:
+    """One run of one function."""
+
+    def __init__(self, scope: Scope, function: Function) -> None:
+        self.scope, self.machine, self.function = scope, scope.machine, function
+        self.places = dict(function.places)
+
+    def run(self, arguments: Mapping[str, Typed]) -> Variables:
+        start: Variables = {
+            name: self._converted(value, self.places[name].type)
+            for name, value in arguments.items()
+        }
+        end = self.machine.call(start, lambda: self._block(self.function.body))
+        if self.function.result != "void" and RESULT not in end:
+            raise CodeFault("a function may end without a return")
+        return end
+
+    def _block(self, block: Node) -> None:
+        if not isinstance(block, c_ast.Compound | c_ast.If):
+            raise unmodelled(block)
+        outer = dict(self.places)
+        for statement in [block] if isinstance(block, c_ast.If) else block.block_items or []:
+            self._statement(statement)
+        self.places = outer
+
+    def _statement(self, node: Node) -> None:
+        match node:
+            case c_ast.Decl():
+                self._declare(node)
+            case c_ast.Assignment(op="=", lvalue=target, rvalue=value):
+                self._assign(target, self._value(value))
+            case c_ast.Assignment(op="|=", lvalue=target, rvalue=value):
+                self._assign(target, self._value(c_ast.BinaryOp("|", target, value)))
+            case c_ast.UnaryOp(op="p++", expr=target):
+                term, kind = self._value(target)
+                if not isinstance(kind, Integer):
+                    raise unmodelled(node)
+                self._assign(target, Typed(integer(term) + 1, Integer(kind.low, kind.high + 1)))
+            case c_ast.If(cond=condition, iftrue=then, iffalse=otherwise):
+                self.machine.branch(
+                    self._truth(condition),
+                    lambda: self._block(then),
+                    lambda: self._block(otherwise or c_ast.Compound([])),
+                )
+            case c_ast.Return(expr=value) if value is not None:
+                result = self._converted(self._value(value), self.function.result)
+                self.machine.variables[RESULT] = result
+                self.machine.leave()
+            case _:
+                raise unmodelled(node)
+
+    def _declare(self, node: Node) -> None:
+        place = self.scope.place(node)
+        self.scope.require_free(node.name)
+        if any(node.name == name.partition("->")[0] for name in self.places):
+            raise CodeFault(f"`{node.name}` is declared twice")
+        self.places[node.name] = place
+        self.machine.variables.pop(node.name, None)  # left by a block that has ended
+        match place.type, node.init:
+            case _, None:
+                return
+            case Union(), c_ast.InitList(exprs=[first]):
+                term = self._converted(self._value(first), "real")
+            case _:
+                term = self._converted(self._value(node.init), place.type)
+        self.machine.variables[node.name] = term
+
+    def _name(self, node: Node) -> str:
+        match node:
+            case c_ast.ID(name=name) if name in self.places:
+                return str(name)
+            case c_ast.StructRef(type="->", name=c_ast.ID(name=pointer), field=member):
+                if (name := f"{pointer}->{member.name}") in self.places:
+                    return name
+        raise unmodelled(node)
+
+    def _assign(self, target: Node, value: Typed) -> None:
+        place = self.places[name := self._name(target)]
+        if not place.writable:
+            raise CodeFault(f"`{name}` is constant")
+        self.machine.variables[name] = self._converted(value, place.type)
+
+    def _converted(self, value: Typed, to: Type) -> Term:
+        """No conversion may change a value."""
+        if isinstance(value.type, Integer) and isinstance(to, Integer):
+            if value.type.low < to.low or value.type.high > to.high:
+                self.machine.require(within(value.term, *to), "an integer can overflow its type")
+        elif value.type != to:
+            raise CodeFault("a value is converted to another type")
+        return value.term
+
+    def _truth(self, node: Node) -> Truth:
+        return self._converted(self._value(node), "bool")
+
+    def _value(self, node: Node) -> Typed:
+        numbers, given = self.scope.numbers, self.machine.given
+        match node:
+            case c_ast.Constant(value=text):
+                number = literal_value(text, numbers.width)
+                if isinstance(number, int):
+                    return Typed(number, Integer(number, number))
+                return Typed(numbers.constant(number), "real")
+            case c_ast.ID(name=name) if name in self.scope.constants:
+                number = self.scope.constants[name]
+                return Typed(number, Integer(number, number))
+            case c_ast.StructRef(type=".", name=whole, field=member):
+                return self._reinterpreted(self._value(whole), member.name)
+            case c_ast.UnaryOp():
+                return self._unary(node)
+            case c_ast.BinaryOp(op="&&", left=left, right=right):
+                first = self._truth(left)
+                return Typed(all_of(first, given(first, lambda: self._truth(right))), "bool")
+            case c_ast.BinaryOp(op="||", left=left, right=right):
+                first = self._truth(left)
+                second = given(negation(first), lambda: self._truth(right))
+                return Typed(any_of(first, second), "bool")
+            case c_ast.BinaryOp(op=operator, left=left, right=right):
+                return binary(operator, self._value(left), self._value(right), numbers)
+            case c_ast.TernaryOp(cond=condition, iftrue=then, iffalse=otherwise):
+                truth = self._truth(condition)
+                a = given(truth, lambda: self._value(then))
+                b = given(negation(truth), lambda: self._value(otherwise))
+                kind = common_type(a.type, b.type)
+                return Typed(choose(truth, a.term, b.term), kind)
+            case c_ast.FuncCall(name=c_ast.ID(name=name), args=c_ast.ExprList(exprs=arguments)):
+                return self._call(name, [self._value(argument) for argument in arguments])
+        name = self._name(node)
+        return Typed(self.machine.read(name), self.places[name].type)
+
+    def _unary(self, node: Node) -> Typed:
+        term, kind = self._value(node.expr)
+        if (node.op, kind) == ("!", "bool"):
+            return Typed(negation(term), kind)
+        if (node.op, kind) == ("-", "real"):
+            return Typed(self.scope.numbers.negated(term), kind)
+        # Only a union's member is sure to be as wide as `kind` says, and no narrower than int.
+        is_member = isinstance(node.expr, c_ast.StructRef) and node.expr.type == "."
+        if node.op == "~" and is_member and isinstance(kind, Integer) and kind.low == 0:
+            return Typed(kind.high - term, kind)
+        raise unmodelled(node)
+
+    def _reinterpreted(self, whole: Typed, member: str) -> Typed:
+        numbers = self.scope.numbers
+        kind = whole.type.members.get(member) if isinstance(whole.type, Union) else None
+        if kind == INTEGER_TYPES[f"int{numbers.width}_t"]:
+            return Typed(whole.term, kind)
+        if kind == INTEGER_TYPES[f"uint{numbers.width}_t"]:
+            return Typed(numbers.unsigned(whole.term), kind)
+        raise CodeFault(f"`.{member}` is not a float's bits")
+
+    def _call(self, name: str, arguments: Sequence[Typed]) -> Typed:
+        """A helper takes values and gives one, so a call has no side effect."""
+        helper = self.scope.helpers.get(name)
+        if helper is None or len(helper.places) != len(arguments):
+            raise CodeFault(f"the call of `{name}` is not modelled")
+        self.scope.called.add(name)
+        end = Call(self.scope, helper).run(dict(zip(helper.places, arguments, strict=True)))
+        return Typed(end[RESULT], helper.result)

@@ -1,0 +1,100 @@
+"""Reading C: types, literals and operators.
+
+An integer is its mathematical value. Whatever could wrap round, or could depend on the width of
+`int`, is refused or must be proved not to happen.
+"""
+
+import math
+import re
+import struct
+from fractions import Fraction
+from typing import Literal, NamedTuple
+
+from marvel_gen.codegen.floats import Floats
+from marvel_gen.codegen.machine import CodeFault
+from marvel_gen.codegen.terms import RELATIONS, Term, flags, integer, related
+
+
+class Integer(NamedTuple):
+    """An integer type, or all that is known of an expression. Signed if `low` is negative."""
+
+    low: int
+    high: int
+
+
+class Union(NamedTuple):
+    """A float that can be read as an integer of its width."""
+
+    members: dict[str, "Type"]
+
+
+Type = Literal["real", "bool", "void"] | Integer | Union
+
+
+class Typed(NamedTuple):
+    term: Term
+    type: Type
+
+
+INTEGER_TYPES = {
+    **{f"uint{bits}_t": Integer(0, (1 << bits) - 1) for bits in (8, 16, 32, 64)},
+    **{f"int{bits}_t": Integer(-(1 << bits - 1), (1 << bits - 1) - 1) for bits in (8, 16, 32, 64)},
+}
+_UNSIGNED = re.compile(r"(0|[1-9]\d{0,18}|0x[0-9A-F]{1,16})u")
+_DECIMAL = re.compile(r"(\d{1,30}\.\d{1,30}(?:e[-+]?\d{1,3})?|\de[-+]?\d{1,3})(f?)")
+
+
+def literal_value(text: str, width: int) -> int | float:
+    if unsigned := _UNSIGNED.fullmatch(text):
+        return int(unsigned[1], 0)
+    decimal = _DECIMAL.fullmatch(text)
+    if decimal and bool(decimal[2]) == (width == 32):
+        value = _nearest_single(decimal[1]) if width == 32 else float(decimal[1])
+        if math.isfinite(value):
+            return value
+    raise CodeFault(f"the literal {text} is not of the Kernel's number format")
+
+
+def _nearest_single(decimal: str) -> float:
+    """An inexact double goes to its odd neighbour first, so that rounding twice does no harm."""
+    double = float(decimal)
+    if double >= 2.0**128 - 2.0**103:
+        return math.inf
+    error = Fraction(decimal) - Fraction(double)
+    if error and struct.pack("<d", double)[0] % 2 == 0:
+        double = math.nextafter(double, math.inf if error > 0 else 0)
+    return float(struct.unpack("<f", struct.pack("<f", double))[0])
+
+
+def common_type(first: Type, second: Type) -> Type:
+    """A type that both convert to with their values unchanged."""
+    if isinstance(first, Integer) and isinstance(second, Integer):
+        if (first.low < 0) == (second.low < 0):
+            return Integer(min(first.low, second.low), max(first.high, second.high))
+    elif first == second and first in ("real", "bool"):
+        return first
+    raise CodeFault("an operator has operands of different types")
+
+
+def binary(operator: str, left: Typed, right: Typed, numbers: Floats) -> Typed:
+    both = common_type(left.type, right.type)
+    if both == "real" and operator in RELATIONS:
+        return Typed(numbers.compare(operator, left.term, right.term), "bool")
+    if both == "real" and operator in ("+", "-", "*", "/"):
+        return Typed(numbers.rounded(operator, left.term, right.term), "real")
+    if isinstance(both, Integer) and operator in RELATIONS:
+        return Typed(related(operator, left.term, right.term), "bool")
+    if isinstance(both, Integer) and both.low >= 0:
+        if operator == "|":
+            top = (1 << both.high.bit_length()) - 1
+            return Typed(flags(left.term) | flags(right.term), Integer(0, top))
+        if operator == "&" and isinstance(right.term, int) and right.term:
+            return Typed(_bit_field(integer(left.term), right.term), Integer(0, right.term))
+    raise CodeFault(f"this use of `{operator}` is not modelled")
+
+
+def _bit_field(x: Term, mask: int) -> Term:
+    lowest = mask & -mask
+    if (above := mask + lowest).bit_count() != 1:
+        raise CodeFault(f"the bits of the mask {mask:#x} are not adjacent")
+    return x % above - x % lowest

@@ -1,0 +1,95 @@
+"""Floats for gate 2: each is the integer that its bits spell in two's complement.
+
+Comparisons and signs are exact. A rounded operation is an uninterpreted function, so two programs
+agree only if they apply the same operations to the same operands. Z3's own floats take minutes to
+show as much.
+"""
+
+import math
+import struct
+from collections.abc import Callable
+from functools import cache
+
+import z3
+
+from marvel_gen.codegen.terms import RELATIONS, Term, Truth, all_of, choose, negation, within
+
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+
+
+@cache
+def _uninterpreted(operator: str) -> Callable[[Term, Term], Term]:
+    function: Callable[[Term, Term], Term]
+    function = z3.Function(f"rounded{operator}", z3.IntSort(), z3.IntSort(), z3.IntSort())
+    return function
+
+
+class Floats:
+    """`facts` holds what is true of every float made so far: that it fits its bits."""
+
+    def __init__(self, width: int) -> None:
+        self.width, self._sign = width, 1 << width - 1
+        self._infinity = self.constant(math.inf)
+        self.facts: list[Truth] = []
+        self._known: dict[tuple[str, int], tuple[Term, Term]] = {}
+
+    def _once(self, kind: str, x: Term, make: Callable[[], Term]) -> Term:
+        """A tree asks the same of a reading at every node, and building terms is what is slow."""
+        if isinstance(x, int):
+            return make()
+        if (key := (kind, x.get_id())) not in self._known:
+            self._known[key] = x, make()  # an id stays x's only while x is kept
+        return self._known[key][1]
+
+    def constant(self, value: float) -> int:
+        packed = struct.pack("<f" if self.width == 32 else "<d", value)
+        return int.from_bytes(packed, "little", signed=True)
+
+    def _fitting(self, x: Term) -> Term:
+        self._once("fits", x, lambda: self.facts.append(within(x, -self._sign, self._sign - 1)))
+        return x
+
+    def unknown(self, name: str) -> Term:
+        return self._fitting(z3.Int(name))
+
+    def rounded(self, operator: str, left: Term, right: Term) -> Term:
+        return self._fitting(_uninterpreted(operator)(left, right))
+
+    def negated(self, x: Term) -> Term:
+        return choose(x < 0, x + self._sign, x - self._sign)
+
+    def unsigned(self, x: Term) -> Term:
+        return self._once("unsigned", x, lambda: choose(x < 0, x + 2 * self._sign, x))
+
+    def _magnitude(self, x: Term) -> Term:
+        return choose(x < 0, x + self._sign, x)
+
+    def is_finite(self, x: Term) -> Truth:
+        return self._magnitude(x) < self._infinity
+
+    def is_number(self, x: Term) -> Truth:
+        """Anything but a NaN."""
+        return self._once("number", x, lambda: self._magnitude(x) <= self._infinity)
+
+    def compare(self, relation: str, left: Term, right: Term) -> Truth:
+        if relation == "!=":
+            return negation(self.compare("==", left, right))
+        if isinstance(left, int) and not isinstance(right, int):
+            return self.compare(_MIRRORED[relation], right, left)
+        if isinstance(right, int) and relation != "==":
+            ordered = self._against_constant(relation, left, right)
+        else:
+            ordered = RELATIONS[relation](self._order(left), self._order(right))
+        return all_of(self.is_number(left), self.is_number(right), ordered)
+
+    def _order(self, x: Term) -> Term:
+        return choose(x < 0, -self._magnitude(x), x)
+
+    def _against_constant(self, relation: str, x: Term, limit: int) -> Truth:
+        """One integer comparison, so that code which makes it on the bits gives the same term."""
+        if self._magnitude(limit) == 0:
+            limit = 0 if relation in ("<=", ">") else -self._sign
+        if limit >= 0:
+            return RELATIONS[relation](x, limit)
+        top = 2 * self._sign - 1
+        return RELATIONS[relation](top - self.unsigned(x), top - self.unsigned(limit))

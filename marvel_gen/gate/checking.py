@@ -1,0 +1,130 @@
+"""Are the files in a folder still proved? Both gates run again, on the files as they are."""
+
+import os
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from marvel_gen import __version__
+from marvel_gen.codegen.backends import print_files
+from marvel_gen.codegen.equivalence import code_fault
+from marvel_gen.codegen.seal import has_seal, is_intact
+from marvel_gen.codegen.spelling import code_name
+from marvel_gen.errors import InputError
+from marvel_gen.gate.certificate import PATTERN, Certificate, certify, digest
+from marvel_gen.gate.emission import why_unproved
+from marvel_gen.gate.ranges import supports, with_ranges
+from marvel_gen.gate.writing import read_text
+from marvel_gen.problem.model import Problem
+from marvel_gen.program.kernel import Kernel
+from marvel_gen.verification.verifier import verify
+
+_CODE_SUFFIXES = (".c", ".h", ".py")
+
+
+@dataclass(frozen=True)
+class Check:
+    passed: tuple[str, ...]  # the names of certificates that hold
+    failures: dict[str, str]  # why not, by file name
+
+    @property
+    def proved(self) -> bool:
+        return not self.failures
+
+
+class _Failure(Exception):
+    pass
+
+
+def check(folder: str | os.PathLike[str], *, timeout: float | None = None) -> Check:
+    """Check every certificate in the folder, and that no emitted code there lacks one."""
+    root = Path(folder)
+    if not root.is_dir():
+        raise InputError("is not a folder", "Give the folder that `emit` wrote.", file=str(root))
+    passed, failures, covered = [], {}, set[str]()
+    for path in sorted(root.glob(PATTERN)):
+        try:
+            certificate = _read_certificate(path)
+            covered |= certificate.files.keys()
+            _check(certificate, path, timeout)
+            passed.append(path.name)
+        except (_Failure, InputError) as failure:
+            failures[path.name] = str(failure)
+    for path in sorted(root.iterdir()):
+        is_loose = path.suffix in _CODE_SUFFIXES and path.name not in covered and path.is_file()
+        if is_loose and has_seal(read_text(path)):
+            failures[path.name] = "no certificate covers it"
+    if not passed and not failures:
+        raise InputError("holds no certificate", "Run `marvel-gen emit` first.", file=str(root))
+    return Check(tuple(passed), failures)
+
+
+def _read_certificate(path: Path) -> Certificate:
+    try:
+        certificate = Certificate.model_validate_json(text := read_text(path))
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = "".join(f"{part}: " for part in first["loc"])
+        raise _Failure(f"not a certificate of format 1: {where}{first['msg']}") from None
+    if not is_intact(text):
+        raise _Failure("the certificate has been edited")
+    return certificate
+
+
+def _check(certificate: Certificate, path: Path, timeout: float | None) -> None:
+    files = _certified_files(certificate, path.parent)
+    problem = certificate.problem.problem(path.parent)
+    if problem.digest != certificate.problem.sha256:
+        raise _Failure(f"{problem.source} has changed since the code was emitted")
+    name = code_name(problem, certificate.name)
+    kernel = _proved_kernel(problem, certificate, timeout)
+    if fault := code_fault(problem, kernel, name, files):
+        raise _Failure(f"the code is not the proved Kernel: {fault}{_blame(certificate)}")
+    # Gate 2 skips comments, and the claims are in them.
+    if files != print_files(problem, kernel, name, proved=True):
+        raise _Failure(f"the text is not what `emit` writes{_blame(certificate)}")
+    honest = certify(problem, certificate.problem, kernel, name, files)
+    for key, value in honest:
+        if key not in ("seal", "tools") and getattr(certificate, key) != value:
+            raise _Failure(f"the certificate's `{key}` is not what was proved")
+
+
+def _certified_files(certificate: Certificate, folder: Path) -> dict[str, str]:
+    files = {}
+    for name, expected in certificate.files.items():
+        if Path(name).name != name or not (folder / name).is_file():
+            raise _Failure(f"{name} is missing")
+        files[name] = read_text(folder / name)
+        if digest(files[name]) != expected:
+            raise _Failure(f"{name} has changed since it was certified")
+    return files
+
+
+def _proved_kernel(problem: Problem, claim: Certificate, timeout: float | None) -> Kernel:
+    """Gate 1's Kernel, with the certificate's ranges if gate 1 supports them."""
+    result = verify(
+        problem,
+        target=claim.target,
+        numbers=claim.numbers,
+        branches=claim.branches,
+        timeout=timeout,
+    )
+    if not result.proved:
+        raise _Failure(why_unproved(result))
+    ranges, nearest = [], result.kernel.format.nearest
+    for given in result.kernel.inputs:
+        claimed = claim.readings.get(given.name)
+        if not supports(given.proved, claimed):
+            raise _Failure(
+                f"the range of `{given.name}` is {claimed}, but {given.proved} is proved"
+                f"{_blame(claim)}"
+            )
+        ranges.append(claimed and (nearest(Fraction(claimed[0])), nearest(Fraction(claimed[1]))))
+    return with_ranges(result.kernel, ranges)
+
+
+def _blame(certificate: Certificate) -> str:
+    writer = certificate.tools.get("marvel-gen")
+    return "" if writer == __version__ else f" (by marvel-gen {writer}; this is {__version__})"

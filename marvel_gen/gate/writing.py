@@ -1,0 +1,43 @@
+"""Putting files in place: all of them or none, and never over someone else's."""
+
+import os
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+
+from marvel_gen.codegen.seal import is_intact
+from marvel_gen.errors import InputError
+
+
+def read_text(path: Path) -> str:
+    """A checkout may have changed the line ends, which no compiler minds."""
+    return path.read_text("utf-8", errors="replace")
+
+
+def _is_current(path: Path, text: str) -> bool:
+    if not os.path.lexists(path):
+        return False
+    if not path.is_file() or not is_intact(existing := read_text(path)):
+        cause = "is in the way, and marvel-gen did not write it as it is now"
+        raise InputError(cause, "Move it, or choose another -o or --name.", file=str(path))
+    return existing == text
+
+
+def write_all(folder: Path, files: Mapping[str, str]) -> list[Path]:
+    """The paths that changed. The others are not touched, so that a build has nothing to redo.
+
+    Nothing is replaced until all is on the disk. A kill between the renames leaves files that
+    their certificate does not match, which `check` refuses and the next `emit` mends.
+    """
+    changed = {folder / n: text for n, text in files.items() if not _is_current(folder / n, text)}
+    staged = {path: path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp") for path in changed}
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        for path, text in changed.items():
+            staged[path].write_text(text, "utf-8", newline="\n")
+        for path, temporary in staged.items():
+            temporary.replace(path)
+    finally:
+        for temporary in staged.values():
+            temporary.unlink(missing_ok=True)
+    return list(changed)
