@@ -1,8 +1,9 @@
 """Gate 2: Z3 proves that the text, as read back, is the Kernel."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import compress
 
 import z3
 
@@ -10,14 +11,23 @@ from marvel_gen.codegen import interface
 from marvel_gen.codegen.backends import backend
 from marvel_gen.codegen.floats import Floats
 from marvel_gen.codegen.interface import STEPS, Role, Slot
-from marvel_gen.codegen.machine import CodeFault, Machine
+from marvel_gen.codegen.machine import Machine
 from marvel_gen.codegen.meaning import Meaning
-from marvel_gen.codegen.terms import Term, Truth, all_of, negation, related, within
+from marvel_gen.codegen.terms import (
+    CodeFault,
+    Term,
+    Truth,
+    all_of,
+    any_of,
+    example,
+    negation,
+    related,
+    within,
+)
 from marvel_gen.problem.limits import MAX_NESTING
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Kernel
 
-_PATIENCE_MS = 60_000
 _FRAMES_PER_LEVEL = 50  # of nesting, in a recursive-descent parser
 Fault = tuple[str, Truth]
 
@@ -45,15 +55,16 @@ def _deep_recursion() -> Iterator[None]:
 
 
 def _prove(problem: Problem, kernel: Kernel, name: str, files: Mapping[str, str]) -> None:
-    numbers, machine = Floats(kernel.format.width), Machine()
+    machine = Machine()
+    numbers = Floats(kernel.format.width, machine)
     exports = interface.exports(problem, kernel)
     code = backend(kernel.build.target).read(files, kernel, name, exports.keys(), numbers, machine)
     for slot, value in exports.items():
         if repr(code.exported(slot)) != repr(value):
             raise CodeFault(f"{slot} is exported as {code.exported(slot)}, but is {value}")
-    meaning = Meaning(kernel, numbers)
+    meaning = Meaning(kernel, numbers, machine)
     before = _unknowns(kernel, numbers)
-    first, after = meaning.init(), meaning.step(before)
+    first, (after, results) = meaning.init(), meaning.step(before)
     faults = [
         *_differences(first, code.init(), "init"),
         *_differences(after, code.step(before), "a step"),
@@ -62,17 +73,27 @@ def _prove(problem: Problem, kernel: Kernel, name: str, files: Mapping[str, str]
         *((f"{slot} can be out of bounds", negation(t)) for slot, t in _bounded(meaning, after)),
     ]
     # By induction, what init establishes and a step preserves holds before every step.
-    facts = [*numbers.facts, *(truth for _, truth in _bounded(meaning, before))]
-    readings = [before[slot] for slot in interface.reading_slots(kernel)]
-    _rule_out(faults, facts, [numbers.is_number(reading) for reading in readings])
+    machine.facts += [truth for _, truth in _bounded(meaning, before)]
+    # Where the code computes the law as the Kernel does, both have the very same term. The rest
+    # must hold whatever its value, so an unknown stands in for it, and there is no path to search.
+    laws = {
+        result: numbers.unknown(f"result {i}")
+        for i, result in enumerate(results)
+        if z3.is_expr(result)
+    }
+    known = [_among(_outcomes(law), stand_in) for law, stand_in in laws.items()]
+    cut = [z3.substitute(z3.And(when), *laws.items()) for _, when in faults]
+    facts = z3.substitute(z3.And(machine.facts), *laws.items())
+    if (model := example(all_of(facts, *known, z3.Or(cut)))) is not None:
+        happened = (z3.is_true(model.eval(when, model_completion=True)) for when in cut)
+        raise CodeFault(next(compress(faults, happened))[0])
 
 
 def _unknowns(kernel: Kernel, numbers: Floats) -> dict[Slot, Term]:
     """Any readings and any state. A step may not look at the old mask."""
-    slots = [*interface.reading_slots(kernel), *interface.state_slots(kernel)]
-    return {
+    return {slot: numbers.reading(str(slot)) for slot in interface.reading_slots(kernel)} | {
         slot: z3.Int(str(slot)) if slot == STEPS else numbers.unknown(str(slot))
-        for slot in slots
+        for slot in interface.state_slots(kernel)
         if slot.role is not Role.MASK
     }
 
@@ -98,22 +119,25 @@ def _bounded(meaning: Meaning, terms: Mapping[Slot, Term]) -> Iterator[tuple[Slo
         yield STEPS, within(terms[STEPS], 0, kernel.proved_steps)
 
 
-def _rule_out(faults: Sequence[Fault], facts: Sequence[Truth], usual: Sequence[Truth]) -> None:
-    """Accepts only `unsat`, first where all of `usual` holds and then where it does not.
+def _outcomes(term: Term) -> set[int] | None:
+    """The constants that a term chooses among, if it does nothing else."""
+    pending, seen, constants = [term], set(), set()
+    while pending:
+        if (node := pending.pop()).get_id() in seen:
+            continue
+        seen.add(node.get_id())
+        if z3.is_int_value(node):
+            constants.add(node.as_long())
+        elif z3.is_app_of(node, z3.Z3_OP_ITE):
+            pending += node.arg(1), node.arg(2)
+        else:
+            return None
+    return constants
 
-    Where no reading is a NaN, comparing its bits is comparing its value, and the two programs
-    simplify to one term. Elsewhere the law does not run. So neither case has paths to search.
-    """
-    faulty = z3.And(z3.Or([when for _, when in faults]), *facts)
-    assumed = z3.substitute(faulty, *((truth, z3.BoolVal(True)) for truth in usual))
-    for case in z3.And(assumed, *usual), z3.And(faulty, z3.Not(z3.And(usual))):
-        solver = z3.SimpleSolver()
-        solver.set(timeout=_PATIENCE_MS)
-        solver.add(z3.simplify(case))
-        if (answer := solver.check()) == z3.sat:
-            model = solver.model()
-            raise CodeFault(
-                next(f for f, when in faults if model.eval(z3.And(when), model_completion=True))
-            )
-        if answer != z3.unsat:
-            raise CodeFault(f"Z3 gave up: {solver.reason_unknown()}")
+
+def _among(constants: set[int] | None, x: Term) -> Truth:
+    """That x is in the span of the constants of its sign."""
+    if constants is None:
+        return True
+    signs = [c for c in constants if c < 0], [c for c in constants if c >= 0]
+    return any_of(*(within(x, min(alike), max(alike)) for alike in signs if alike))

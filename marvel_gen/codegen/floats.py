@@ -12,6 +12,7 @@ from functools import cache
 
 import z3
 
+from marvel_gen.codegen.machine import Machine
 from marvel_gen.codegen.terms import RELATIONS, Term, Truth, all_of, choose, negation, within
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
@@ -25,12 +26,11 @@ def _uninterpreted(operator: str) -> Callable[[Term, Term], Term]:
 
 
 class Floats:
-    """`facts` holds what is true of every float made so far: that it fits its bits."""
-
-    def __init__(self, width: int) -> None:
-        self.width, self._sign = width, 1 << width - 1
+    def __init__(self, width: int, machine: Machine) -> None:
+        self.width, self._sign, self._machine = width, 1 << width - 1, machine
         self._infinity = self.constant(math.inf)
-        self.facts: list[Truth] = []
+        self._readings: set[Term] = set()
+        self._readings_are_numbers: Truth = True
         self._known: dict[tuple[str, int], tuple[Term, Term]] = {}
 
     def _once(self, kind: str, x: Term, make: Callable[[], Term]) -> Term:
@@ -45,15 +45,18 @@ class Floats:
         packed = struct.pack("<f" if self.width == 32 else "<d", value)
         return int.from_bytes(packed, "little", signed=True)
 
-    def _fitting(self, x: Term) -> Term:
-        self._once("fits", x, lambda: self.facts.append(within(x, -self._sign, self._sign - 1)))
+    def unknown(self, name: str) -> Term:
+        self._machine.facts.append(within(x := z3.Int(name), -self._sign, self._sign - 1))
         return x
 
-    def unknown(self, name: str) -> Term:
-        return self._fitting(z3.Int(name))
+    def reading(self, name: str) -> Term:
+        x = self.unknown(name)
+        self._readings_are_numbers = all_of(self._readings_are_numbers, self._is_number(x))
+        self._readings.add(x)
+        return x
 
     def rounded(self, operator: str, left: Term, right: Term) -> Term:
-        return self._fitting(_uninterpreted(operator)(left, right))
+        return _uninterpreted(operator)(left, right)
 
     def negated(self, x: Term) -> Term:
         return choose(x < 0, x + self._sign, x - self._sign)
@@ -67,8 +70,11 @@ class Floats:
     def is_finite(self, x: Term) -> Truth:
         return self._magnitude(x) < self._infinity
 
-    def is_number(self, x: Term) -> Truth:
-        """Anything but a NaN."""
+    def _is_number(self, x: Term) -> Truth:
+        """Anything but a NaN. Where readings have been checked, their terms need not say so."""
+        is_reading = not isinstance(x, int) and x in self._readings
+        if is_reading and self._machine.is_guarded_by(self._readings_are_numbers):
+            return True
         return self._once("number", x, lambda: self._magnitude(x) <= self._infinity)
 
     def compare(self, relation: str, left: Term, right: Term) -> Truth:
@@ -80,7 +86,7 @@ class Floats:
             ordered = self._against_constant(relation, left, right)
         else:
             ordered = RELATIONS[relation](self._order(left), self._order(right))
-        return all_of(self.is_number(left), self.is_number(right), ordered)
+        return all_of(self._is_number(left), self._is_number(right), ordered)
 
     def _order(self, x: Term) -> Term:
         return choose(x < 0, -self._magnitude(x), x)

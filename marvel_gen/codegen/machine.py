@@ -3,14 +3,10 @@
 from collections.abc import Callable, Hashable, Mapping
 from typing import TypeVar
 
-from marvel_gen.codegen.terms import Term, Truth, all_of, choose, negation
+from marvel_gen.codegen.terms import CodeFault, Term, Truth, all_of, choose, example, negation
 
 T = TypeVar("T")
 Variables = dict[Hashable, Term]
-
-
-class CodeFault(Exception):
-    """Gate 2's refusal: the text differs from the Kernel, or holds something not modelled."""
 
 
 def _merged(condition: Truth, then: Variables, otherwise: Variables) -> Variables:
@@ -25,10 +21,13 @@ def _merged(condition: Truth, then: Variables, otherwise: Variables) -> Variable
 class Machine:
     def __init__(self) -> None:
         self.faults: list[tuple[str, Truth]] = []  # what must never happen, and when it would
+        self.facts: list[Truth] = []  # what holds of the unknowns on every path
         self._variables: Variables | None = {}  # None once the path has returned
         self._path: list[Truth] = []
         self._exits: list[tuple[Truth, Variables]] = []
+        self._first_return: Truth = False  # when it was taken, which here it was not
         self._entry = 0  # where the running function's part of the path starts
+        self._known: dict[tuple[Truth, Truth], bool] = {}
 
     @property
     def variables(self) -> Variables:
@@ -44,6 +43,15 @@ class Machine:
     def require(self, claim: Truth, fault: str) -> None:
         if claim is not True:
             self.faults.append((fault, all_of(*self._path, negation(claim))))
+
+    def is_guarded_by(self, claim: Truth) -> bool:
+        """Do the outermost enclosing test and the first return's test prove the claim?"""
+        guard = all_of(*self._path[:1], negation(self._first_return))
+        if isinstance(guard, bool):
+            return False
+        if (key := (claim, guard)) not in self._known:
+            self._known[key] = example(all_of(*self.facts, guard, negation(claim))) is None
+        return self._known[key]
 
     def given(self, condition: Truth, work: Callable[[], T]) -> T:
         """Do work that happens only under the condition."""
@@ -66,12 +74,15 @@ class Machine:
     def leave(self) -> None:
         """Return from the running function."""
         self._exits.append((all_of(*self._path[self._entry :]), self.variables))
+        if not self._entry and self._first_return is False:
+            self._first_return = all_of(*self._path)
         self._variables = None
 
     def call(self, variables: Mapping[Hashable, Term], body: Callable[[], None]) -> Variables:
         """Run a function that starts with these variables, and give those that it ends with."""
         caller = self._variables, self._exits, self._entry
         self._variables, self._exits, self._entry = dict(variables), [], len(self._path)
+        passed = self._first_return
         body()
         if self._variables is not None:
             self.leave()
@@ -80,4 +91,5 @@ class Machine:
         for condition, earlier in reversed(self._exits):
             result = _merged(condition, earlier, result)
         self._variables, self._exits, self._entry = caller
+        self._first_return = passed
         return result

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from marvel_gen.codegen.floats import Floats
 from marvel_gen.codegen.interface import MASK, STATUS, STEPS, Role, Slot
 from marvel_gen.codegen.machine import Machine, Variables
-from marvel_gen.codegen.terms import Term, Truth, all_of, any_of, choose, flags, negation
+from marvel_gen.codegen.terms import Flags, Term, Truth, all_of, any_of, choose, negation
 from marvel_gen.problem.expressions import Operator
 from marvel_gen.program import sigmoid
 from marvel_gen.program.kernel import (
@@ -27,16 +27,9 @@ from marvel_gen.program.kernel import (
 _LOGIC = {Operator.AND: all_of, Operator.OR: any_of}
 
 
-def _mask(marked: Sequence[Truth]) -> Term:
-    mask = flags(0)
-    for index, truth in enumerate(marked):
-        mask |= choose(truth, flags(1 << index), flags(0))
-    return mask
-
-
 class Meaning:
-    def __init__(self, kernel: Kernel, numbers: Floats) -> None:
-        self.kernel, self.numbers, self._machine = kernel, numbers, Machine()
+    def __init__(self, kernel: Kernel, numbers: Floats, machine: Machine) -> None:
+        self.kernel, self.numbers, self._machine = kernel, numbers, machine
 
     def init(self) -> dict[Slot, Term]:
         kernel, constant = self.kernel, self.numbers.constant
@@ -47,19 +40,21 @@ class Meaning:
             MASK: 0,
         }
 
-    def step(self, before: Mapping[Slot, Term]) -> dict[Slot, Term]:
-        """The commands, the status and the next state, from the readings and the state."""
+    def step(self, before: Mapping[Slot, Term]) -> tuple[dict[Slot, Term], list[Term]]:
+        """The commands, the status and the next state; and the results of the law among them."""
         kernel, is_finite = self.kernel, self.numbers.is_finite
         readings = [(given, before[Slot(Role.READING, given.name)]) for given in kernel.inputs]
         bad = [negation(all_of(is_finite(x), self.inside(x, i.valid))) for i, x in readings]
         outside = [negation(self.inside(x, given.proved)) for given, x in readings]
         start: Variables = {Reading(given.name): x for given, x in readings}
         start |= {m.name: before[Slot(Role.MEMORY, m.name)] for m in kernel.memory}
-        end = self._run(kernel.body, start)
+        good = all_of(*map(negation, bad))
+        end = self._machine.given(good, lambda: self._run(kernel.body, start))
         results = [end[c.name] for c in kernel.commands] + [end[m.name] for m in kernel.memory]
-        sound = all_of(*map(negation, bad), *map(is_finite, results))
+        sound = all_of(good, *map(is_finite, results))
         delivered, refused = self._delivered(before, end, outside), self._refused(before, bad)
-        return {slot: choose(sound, term, refused[slot]) for slot, term in delivered.items()}
+        after = {slot: choose(sound, term, refused[slot]) for slot, term in delivered.items()}
+        return after, results
 
     def inside(self, x: Term, bounds: tuple[float, float] | None) -> Truth:
         if bounds is None:
@@ -81,7 +76,7 @@ class Meaning:
             after[STEPS] = choose(covered, before[STEPS] + 1, before[STEPS])
             status = choose(covered, status, int(Status.PROOF_EXPIRED))
         after[STATUS] = choose(any_of(*outside), int(Status.OUTSIDE_PROOF), status)
-        return after | {MASK: _mask(outside)}
+        return after | {MASK: Flags(dict(enumerate(outside)))}
 
     def _refused(self, before: Mapping[Slot, Term], bad: Sequence[Truth]) -> dict[Slot, Term]:
         fallbacks = {
@@ -90,7 +85,12 @@ class Meaning:
             else self.numbers.constant(command.fallback)
             for command in self.kernel.commands
         }
-        return {**before, **fallbacks, STATUS: int(Status.BAD_READING), MASK: _mask(bad)}
+        return {
+            **before,
+            **fallbacks,
+            STATUS: int(Status.BAD_READING),
+            MASK: Flags(dict(enumerate(bad))),
+        }
 
     def _limited(self, x: Term, command: Command) -> Term:
         if command.limits is None:

@@ -1,12 +1,14 @@
 """Z3 terms for gate 2. What is known stays a Python int or bool, which costs nothing to fold."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import z3
 
-Term = Any  # an int, a Z3 integer, or a set of flags as a Z3 bit vector
+Term = Any  # an int, a Z3 integer, or `Flags`
 Truth = Any  # a bool, or a Z3 Boolean
 
 RELATIONS: Mapping[str, Callable[[Term, Term], Truth]] = {
@@ -17,42 +19,67 @@ RELATIONS: Mapping[str, Callable[[Term, Term], Truth]] = {
     "==": operator.eq,
     "!=": operator.ne,
 }
-_FLAG_BITS = 128
+_PATIENCE_MS = 60_000
+_MAX_GROWTH = 20  # of a formula, as its choices are lifted
+
+
+class CodeFault(Exception):
+    """Gate 2's refusal: the text differs from the Kernel, or holds something not modelled."""
 
 
 def negation(truth: Truth) -> Truth:
     return not truth if isinstance(truth, bool) else z3.Not(truth)
 
 
+def _joined(truths: Sequence[Truth], decisive: bool, join: Callable[..., Truth]) -> Truth:
+    if any(truth is decisive for truth in truths):
+        return decisive
+    undecided = [truth for truth in truths if not isinstance(truth, bool)] or [not decisive]
+    return undecided[0] if len(undecided) == 1 else join(undecided)
+
+
 def all_of(*truths: Truth) -> Truth:
-    if any(truth is False for truth in truths):
-        return False
-    undecided = [truth for truth in truths if truth is not True] or [True]
-    return undecided[0] if len(undecided) == 1 else z3.And(undecided)
+    return _joined(truths, False, z3.And)
 
 
 def any_of(*truths: Truth) -> Truth:
-    return negation(all_of(*map(negation, truths)))
+    return _joined(truths, True, z3.Or)
 
 
-def flags(term: Term) -> Term:
-    """A number that is not negative, as its bits. Z3 decides masks bit by bit, but not as sums."""
-    if isinstance(term, int):
-        return z3.BitVecVal(term, _FLAG_BITS)
-    return term if z3.is_bv(term) else z3.Int2BV(term, _FLAG_BITS)
+@dataclass(frozen=True, eq=False)
+class Flags:
+    """A mask, as when each bit is set. Z3 is quick bit by bit, and hopeless on their sum."""
+
+    bits: Mapping[int, Truth]
+
+    @staticmethod
+    def of(term: Term) -> "Flags":
+        if isinstance(term, Flags):
+            return term
+        if not isinstance(term, int) or term < 0:
+            raise CodeFault("a mask is made of something other than constants")
+        return Flags({place: True for place in range(term.bit_length()) if term >> place & 1})
+
+    def paired(self, other: Term, combine: Callable[[Truth, Truth], Truth]) -> "Flags":
+        theirs = Flags.of(other).bits
+        places = sorted({*self.bits, *theirs})
+        return Flags({p: combine(self.bits.get(p, False), theirs.get(p, False)) for p in places})
 
 
 def integer(term: Term) -> Term:
-    return z3.BV2Int(term) if z3.is_bv(term) else term
+    if isinstance(term, Flags):
+        return sum(choose(truth, 1 << place, 0) for place, truth in term.bits.items())
+    return term
 
 
-def _alike(first: Term, second: Term) -> tuple[Term, Term]:
-    return (flags(first), flags(second)) if z3.is_bv(first) or z3.is_bv(second) else (first, second)
+def _is_mask(*terms: Term) -> bool:
+    return any(isinstance(term, Flags) for term in terms)
 
 
 def related(relation: str, left: Term, right: Term) -> Truth:
-    if relation in ("==", "!="):
-        return RELATIONS[relation](*_alike(left, right))
+    if relation in ("==", "!=") and _is_mask(left, right):
+        differ = any_of(*Flags.of(left).paired(right, operator.ne).bits.values())
+        return differ if relation == "!=" else negation(differ)
     return RELATIONS[relation](integer(left), integer(right))
 
 
@@ -60,7 +87,31 @@ def within(term: Term, low: int, high: int) -> Truth:
     return all_of(related(">=", term, low), related("<=", term, high))
 
 
+def _same(first: Term, second: Term) -> bool:
+    if isinstance(first, int) and isinstance(second, int):
+        return first == second
+    return z3.is_expr(first) and z3.is_expr(second) and bool(first.eq(second))
+
+
 def choose(condition: Truth, then: Term, otherwise: Term) -> Term:
-    if then is otherwise or condition is True:
+    if then is otherwise or condition is True or _same(then, otherwise):
         return then
-    return otherwise if condition is False else z3.If(condition, *_alike(then, otherwise))
+    if condition is False:
+        return otherwise
+    if z3.is_not(condition):
+        return choose(condition.arg(0), otherwise, then)
+    if _is_mask(then, otherwise):
+        return Flags.of(then).paired(otherwise, partial(choose, condition))
+    return z3.If(condition, then, otherwise)
+
+
+def example(truth: Truth) -> Any:
+    """A model in which the truth holds, or None if Z3 proves that there is none."""
+    # With choices lifted out of sums and comparisons, what is left are bounds on single variables.
+    lift = z3.With("blast-term-ite", max_inflation=_MAX_GROWTH)
+    solver = z3.Then("simplify", lift, "simplify", "smt").solver()
+    solver.set(timeout=_PATIENCE_MS)
+    solver.add(truth)
+    if (answer := solver.check()) == z3.unknown:
+        raise CodeFault(f"Z3 gave up: {solver.reason_unknown()}")
+    return None if answer == z3.unsat else solver.model()

@@ -19,8 +19,18 @@ from marvel_gen.codegen.c.values import (
     literal_value,
 )
 from marvel_gen.codegen.floats import Floats
-from marvel_gen.codegen.machine import CodeFault, Machine, Variables
-from marvel_gen.codegen.terms import Term, Truth, all_of, any_of, choose, integer, negation, within
+from marvel_gen.codegen.machine import Machine, Variables
+from marvel_gen.codegen.terms import (
+    CodeFault,
+    Term,
+    Truth,
+    all_of,
+    any_of,
+    choose,
+    integer,
+    negation,
+    within,
+)
 
 Node = Any  # of pycparser's tree
 RESULT = "the result"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from marvel_gen.codegen.c.names import Names
-from marvel_gen.codegen.machine import CodeFault
+from marvel_gen.codegen.terms import CodeFault
 
 _UNMODELLED = re.compile(
     r"[^\n -~]|\\|\?\?"

@@ -13,8 +13,8 @@ from marvel_gen.codegen.c.preprocessor import preprocess
 from marvel_gen.codegen.c.values import INTEGER_TYPES, Integer, Typed, Union, literal_value
 from marvel_gen.codegen.floats import Floats
 from marvel_gen.codegen.interface import MASK, STATUS, STEPS, Export, Slot
-from marvel_gen.codegen.machine import CodeFault, Machine
-from marvel_gen.codegen.terms import Term
+from marvel_gen.codegen.machine import Machine
+from marvel_gen.codegen.terms import CodeFault, Term
 from marvel_gen.program.kernel import Kernel, Status
 
 _BOUNDARY = "__end_of_header"

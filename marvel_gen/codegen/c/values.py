@@ -11,8 +11,16 @@ from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from marvel_gen.codegen.floats import Floats
-from marvel_gen.codegen.machine import CodeFault
-from marvel_gen.codegen.terms import RELATIONS, Term, flags, integer, related
+from marvel_gen.codegen.terms import (
+    RELATIONS,
+    CodeFault,
+    Flags,
+    Term,
+    any_of,
+    choose,
+    integer,
+    related,
+)
 
 
 class Integer(NamedTuple):
@@ -85,16 +93,10 @@ def binary(operator: str, left: Typed, right: Typed, numbers: Floats) -> Typed:
     if isinstance(both, Integer) and operator in RELATIONS:
         return Typed(related(operator, left.term, right.term), "bool")
     if isinstance(both, Integer) and both.low >= 0:
+        ones = (1 << both.high.bit_length()) - 1
         if operator == "|":
-            top = (1 << both.high.bit_length()) - 1
-            return Typed(flags(left.term) | flags(right.term), Integer(0, top))
-        if operator == "&" and isinstance(right.term, int) and right.term:
-            return Typed(_bit_field(integer(left.term), right.term), Integer(0, right.term))
+            return Typed(Flags.of(left.term).paired(right.term, any_of), Integer(0, ones))
+        if operator == "&" and right.type == Integer(rest := ones >> 1, rest):
+            x = integer(left.term)  # of which this clears the top bit
+            return Typed(choose(x > rest, x - (rest + 1), x), Integer(0, rest))
     raise CodeFault(f"this use of `{operator}` is not modelled")
-
-
-def _bit_field(x: Term, mask: int) -> Term:
-    lowest = mask & -mask
-    if (above := mask + lowest).bit_count() != 1:
-        raise CodeFault(f"the bits of the mask {mask:#x} are not adjacent")
-    return x % above - x % lowest
