@@ -1,0 +1,50 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from marvel_gen.cli.common import (
+    BranchesOption,
+    Exit,
+    JsonOption,
+    NumbersOption,
+    ProblemArgument,
+    TargetOption,
+    TimeoutOption,
+    to_json,
+)
+
+
+def command(
+    source: ProblemArgument,
+    target: TargetOption = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")
+    ] = Path("harness"),
+    name: Annotated[str | None, typer.Option(metavar="N", help="As for `emit`.")] = None,
+    numbers: NumbersOption = None,
+    branches: BranchesOption = None,
+    timeout: TimeoutOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the proved code with a harness, for `sim` to drive on a board."""
+    from marvel_gen.program.loading import load
+    from marvel_gen.simulation.boards import write_harness
+
+    paths, reason = write_harness(
+        load(source),
+        output,
+        target=target,
+        name=name,
+        numbers=numbers,
+        branches=branches,
+        timeout=timeout,
+    )
+    if as_json:
+        typer.echo(to_json({"files": list(map(str, paths)), "reason": reason}))
+    elif paths:
+        typer.echo("".join(f"Wrote {path}\n" for path in paths), nl=False)
+        typer.echo(f"The top of {paths[-1].name} says how to start it on a board.")
+    else:
+        typer.echo(f"Refused, and nothing was written: {reason}", err=True)
+    raise typer.Exit(Exit.DONE if paths else Exit.REFUSED)

@@ -1,0 +1,1 @@
+"""The second opinion: a problem's closed loop, simulated without the verifier's tapes."""

@@ -1,0 +1,169 @@
+"""`simulate`: emitted code in closed loop, over many runs."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from hil_sim.campaign import Campaign, Outcome, Plan
+from hil_sim.devices.base import DeviceError
+from hil_sim.findings import Kind, Tally
+from hil_sim.recording import FormatError, Recording, read_recording
+from hil_sim.scripted import Script
+from hil_sim.system import Floats
+from hil_sim.traces import columns
+from marvel_gen.errors import InputError
+from marvel_gen.problem.model import Problem
+from marvel_gen.simulation.counterexamples import Counterexample
+from marvel_gen.simulation.devices import SERIAL
+from marvel_gen.simulation.options import Location, Rig, RigOptions, read_text
+from marvel_gen.simulation.results import Check, Simulation
+from marvel_gen.simulation.session import Session, csv_writer, require_apart, rescue
+from marvel_gen.simulation.soundness import horizon
+
+_RUNS, _RUNS_ON_A_BOARD = 200, 4
+_RECORDED_RUNS = 4
+_TOLERANCE = 1e-6
+_OUR_FAULT = "THIS IS A FAULT IN MARVEL-GEN. Do not rely on the proof, and please report it. "
+
+
+def simulate(
+    problem: Problem,
+    *,
+    runs: int | None = None,
+    steps: int | None = None,
+    faults: int | None = None,
+    seed: int = 0,
+    csv: Location | None = None,
+    record: Location | None = None,
+    against: Location | None = None,
+    tolerance: float | None = None,
+    **options: Unpack[RigOptions],
+) -> Simulation:
+    """Run the controller's code around the plant, from corners, at random and at its worst.
+
+    `faults` more runs have a sensor fault. `against` brings its own seed and steps. `record` is
+    written only if the simulation passes.
+    """
+    rig = Rig(**options)
+    require_apart([problem.path, against], [csv])
+    require_apart([problem.path, csv], [record])
+    baseline = _read_baseline(against, tolerance) if against else None
+    if runs is None:
+        runs = _RUNS_ON_A_BOARD if rig.device.startswith(SERIAL) else _RUNS
+    plan = _plan(problem, runs, steps, faults, seed, baseline)
+    recorded = baseline.runs if baseline else min(plan.sampled, _RECORDED_RUNS) * bool(record)
+    session = Session(problem, rig)
+    witness = session.subject.verification.counterexample
+    script = Counterexample.model_validate(witness.to_json()).script(problem) if witness else None
+    result, rows = run_plan(session, replace(plan, traced=recorded), script, csv)
+    names = columns(session.bench.system)
+    if baseline and not result.rescued_trace:
+        result = replace(result, checks=(*result.checks, _compared(baseline, names, rows)))
+    if record and result.passed:
+        allowed = _TOLERANCE if tolerance is None else tolerance
+        with Path(record).open("w", encoding="utf-8", newline="") as file:
+            Recording(plan.seed, plan.steps, allowed, names, rows).write(file)
+    return result
+
+
+def _plan(
+    problem: Problem,
+    runs: int,
+    steps: int | None,
+    faults: int | None,
+    seed: int,
+    baseline: Recording | None,
+) -> Plan:
+    if runs < 1 or (steps is not None and steps < 1) or (faults or 0) < 0 or not 0 <= seed < 10**18:
+        raise InputError("runs and steps start at 1, and faults and the seed at 0")
+    if not problem.spec.forever and (steps or 0) > problem.spec.steps:
+        fix = "Raise `spec.steps`, or set `spec.forever`."
+        raise InputError(f"the spec ends after {problem.spec.steps} steps", fix, key="--steps")
+    steps, sampled = steps or horizon(problem), max(runs - runs // 4, min(runs, _RECORDED_RUNS))
+    if baseline:
+        seed, sampled = baseline.seed, max(sampled, baseline.runs)
+        steps = baseline.steps if problem.spec.forever else min(baseline.steps, problem.spec.steps)
+    faults = 3 * min(-(-runs // 20), 10) if faults is None else faults
+    return Plan(steps, sampled, max(runs - sampled, 0), faults, seed)
+
+
+def _read_baseline(path: Location, tolerance: float | None) -> Recording:
+    try:
+        baseline = read_recording(read_text(path))
+    except FormatError as error:
+        raise InputError(str(error), "Write one with --record.", file=str(path)) from None
+    return baseline if tolerance is None else replace(baseline, tolerance=tolerance)
+
+
+def _compared(baseline: Recording, names: list[str], rows: Floats) -> Check:
+    difference = baseline.difference(names, rows)
+    same = f"{baseline.runs} runs are as recorded, to {baseline.tolerance:g} of each signal's size"
+    return Check("recording", not difference, difference or same)
+
+
+def run_plan(
+    session: Session, plan: Plan, script: Script | None, csv: Location | None
+) -> tuple[Simulation, Floats]:
+    """The result, and the rows of the plan's traced runs. `csv` gets those of every run."""
+    names = columns(session.bench.system)
+    kept = [np.empty((0, len(names)))]
+    with ExitStack() as stack:
+        try:
+            session.connect(stack)
+        except DeviceError as error:
+            return session.result(0, {}, [Check("device", False, str(error))]), kept[0]
+        writer = stack.enter_context(csv_writer(csv, names)) if csv else None
+
+        def keep(rows: Floats) -> None:
+            if (wanted := (rows[:, 0] >= 0) & (rows[:, 0] < plan.traced)).any():
+                kept.append(rows[wanted])
+            if writer:
+                writer.write(rows)
+
+        traced = plan.sampled + plan.worst_case + plan.faulty if csv else plan.traced
+        outcome = Campaign(session.bench, replace(plan, traced=traced), keep).run(script)
+    rescued = None
+    if outcome.interrupted is not None:
+        rescued = Path(csv) if csv else rescue(names, outcome.interrupted)
+    faults = {
+        fault.value: {"runs": runs, "broke_spec": broke}
+        for fault, (runs, broke) in outcome.faults.items()
+    }
+    result = session.result(
+        outcome.covered.runs,
+        outcome.covered.statuses,
+        _checks(session, outcome),
+        margins=outcome.margins,
+        faults=faults,
+        rescued_trace=rescued,
+    )
+    return result, np.vstack(kept)
+
+
+def _found(kind: Kind, tallies: Iterable[Tally]) -> str:
+    for tally in tallies:
+        if kind in tally.first:
+            return f"{tally.failed[kind]:,} of {tally.runs:,} runs, such as {tally.first[kind]}"
+    return ""
+
+
+def _checks(session: Session, outcome: Outcome) -> Iterator[Check]:
+    covered, verification = outcome.covered, session.subject.verification
+    disagreement = _found(Kind.DISAGREEMENT, [covered, outcome.faulty])
+    steps = covered.steps + outcome.faulty.steps
+    yield from session.device_checks(outcome.device_error, disagreement, steps)
+    claims = {Kind.SPEC: "it holds in every run"}
+    if pipe := verification.flowpipe:
+        claims[Kind.FLOWPIPE] = f"no run leaves it, in the {len(pipe.segments):,} steps it covers"
+    if verification.proved:
+        claims[Kind.STATUS] = "every step gives 0"
+    for kind, holds in claims.items():
+        if found := _found(kind, [covered]):
+            ours = kind is not Kind.SPEC or (verification.proved and not disagreement)
+            yield Check(kind.value, False, _OUR_FAULT * ours + found)
+        elif not outcome.device_error:
+            yield Check(kind.value, True, holds)

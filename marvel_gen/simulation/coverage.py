@@ -1,0 +1,57 @@
+"""Which arms of a Kernel's branches have run. A smooth arm counts where it weighs at least half."""
+
+from dataclasses import dataclass
+
+from marvel_gen.program.kernel import (
+    Branch,
+    Comparison,
+    Condition,
+    Constant,
+    Kernel,
+    Logic,
+    Opcode,
+    Operation,
+    Value,
+    walk,
+)
+from marvel_gen.simulation.reference import Arms
+
+
+@dataclass(frozen=True)
+class Coverage:
+    arms: int
+    missed: tuple[str, ...]
+
+    @property
+    def taken(self) -> int:
+        return self.arms - len(self.missed)
+
+
+def coverage(kernel: Kernel, counts: Arms) -> Coverage:
+    guards: dict[int, str] = {}
+    for node in walk(kernel.body):
+        if isinstance(node, Branch):
+            guards[id(node)] = _spelt(node.condition)
+        elif isinstance(node, Operation) and node.opcode is Opcode.SIGMOID:
+            guards[id(node)] = f"{_spelt(node.operands[0])} >= 0"
+    missed = [
+        f"`{guard}` was never {str(holds).lower()}"
+        for key, guard in guards.items()
+        for holds in (True, False)
+        if not counts[key, holds]
+    ]
+    return Coverage(2 * len(guards), tuple(missed))
+
+
+def _spelt(node: Condition | Value, inner: bool = False) -> str:
+    match node:
+        case Constant(value):
+            return f"{value:.7g}"
+        case Comparison(operator, left, right):
+            return f"{_spelt(left)} {operator.value} {_spelt(right)}"
+        case Logic(applied, operands) | Operation(applied, operands):
+            if applied.value not in ("+", "-", "*", "/", "and", "or"):
+                return f"{applied.value}({', '.join(map(_spelt, operands))})"
+            text = f" {applied.value} ".join(_spelt(operand, True) for operand in operands)
+            return f"({text})" if inner else text
+    return node.name

@@ -1,0 +1,114 @@
+"""One controller on one device: what campaigns and replays share."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hil_sim.devices.base import DeviceError
+from hil_sim.open_loop import play
+from hil_sim.runner import Bench
+from hil_sim.system import Floats
+from hil_sim.traces import CsvWriter
+from marvel_gen.errors import InputError
+from marvel_gen.problem.model import Problem
+from marvel_gen.simulation.coverage import coverage
+from marvel_gen.simulation.devices import SERIAL, open_device, target_for
+from marvel_gen.simulation.options import Location, Rig
+from marvel_gen.simulation.reference import BatchKernel
+from marvel_gen.simulation.results import Check, Simulation
+from marvel_gen.simulation.subject import prepare
+from marvel_gen.simulation.translation import claim_of, system_of
+
+_CHALLENGES = 48
+
+
+def require_apart(inputs: Iterable[Location | None], outputs: Iterable[Location | None]) -> None:
+    """Refuse, before any work, an output that has no folder or would replace another file."""
+    taken = {Path(path).resolve() for path in inputs if path}
+    for path in map(Path, filter(None, outputs)):
+        if path.resolve() in taken:
+            raise InputError("would be overwritten", "Write to another file.", file=str(path))
+        if path.is_dir() or not path.parent.is_dir():
+            cause = "is a folder" if path.is_dir() else "is in a folder that does not exist"
+            raise InputError(cause, file=str(path))
+        taken.add(path.resolve())
+
+
+@contextmanager
+def csv_writer(path: Location, columns: Sequence[str]) -> Iterator[CsvWriter]:
+    with Path(path).open("w", encoding="utf-8", newline="") as file:
+        yield CsvWriter(file, columns)
+
+
+def rescue(columns: Sequence[str], rows: Floats) -> Path:
+    path = Path(tempfile.mkdtemp(prefix="marvel-gen-"), "trace.csv")
+    with csv_writer(path, columns) as writer:
+        writer.write(rows)
+    return path
+
+
+class Session:
+    def __init__(self, problem: Problem, rig: Rig) -> None:
+        self.rig = replace(rig, target=target_for(rig.device, rig.target))
+        subject = self.subject = prepare(problem, self.rig)
+        target_for(rig.device, subject.kernel.build.target)
+        self.reference = BatchKernel(subject.kernel)
+        system = system_of(problem, subject.kernel)
+        self.bench = Bench(system, self.reference, None, claim_of(subject.verification))
+
+    def connect(self, stack: ExitStack) -> None:
+        """Raises `DeviceError` unless the device runs the code under test."""
+        device = stack.enter_context(open_device(self.subject, self.rig))
+        self.bench = replace(self.bench, device=device)
+        if self.rig.device.startswith(SERIAL):
+            self._challenge()
+
+    def digitised(self, rows: Floats) -> Floats:
+        """[row, sensor], as the sensors would give them."""
+        sensors = self.bench.system.sensors.values()
+        return np.array([s.digitise(row) for s, row in zip(sensors, rows.T, strict=True)]).T
+
+    def _challenge(self) -> None:
+        """A stamp shows which harness a board has. Readings of every size show which controller."""
+        generator, sensors = np.random.default_rng(0), self.bench.system.sensors
+        wild = generator.normal(size=(_CHALLENGES, len(sensors)))
+        wild *= 10 ** generator.uniform(-2, 3, (_CHALLENGES, 1))
+        played = play(self.bench, self.digitised(wild), np.arange(_CHALLENGES).tolist())
+        self.reference.arms.clear()
+        if played.device_error:
+            raise DeviceError(played.device_error)
+        if played.disagreement:
+            what = played.disagreement[1]
+            raise DeviceError(
+                f"the device does not run the certified code: on test readings, {what}"
+            )
+
+    def device_checks(self, error: str, disagreement: str, steps: int) -> Iterator[Check]:
+        if error:
+            yield Check("device", False, error)
+        if self.bench.device and (disagreement or not error):
+            agreed = f"all {steps:,} answers are the Kernel's, bit for bit"
+            yield Check("agreement", not disagreement, disagreement or agreed)
+
+    def result(
+        self, runs: int, statuses: Mapping[int, int], checks: Iterable[Check], **details: Any
+    ) -> Simulation:
+        subject = self.subject
+        if counts := getattr(self.bench.device, "instructions", None):
+            mean = sum(counts) / len(counts)
+            details["instructions"] = {"mean": mean, "most": max(counts), "steps": len(counts)}
+        return Simulation(
+            subject.problem.name,
+            self.rig.device,
+            subject.reason,
+            runs,
+            dict(statuses),
+            tuple(checks),
+            coverage(subject.kernel, self.reference.arms),
+            **details,
+        )
