@@ -20,7 +20,7 @@ RELATIONS: Mapping[str, Callable[[Term, Term], Truth]] = {
     "!=": operator.ne,
 }
 _PATIENCE_MS = 60_000
-_MAX_GROWTH = 20  # of a formula, as its choices are lifted
+_LIFTING_MS = 3_000  # it takes milliseconds, unless the code's law is not the Kernel's
 
 
 class CodeFault(Exception):
@@ -108,7 +108,7 @@ def choose(condition: Truth, then: Term, otherwise: Term) -> Term:
 def example(truth: Truth) -> Any:
     """A model in which the truth holds, or None if Z3 proves that there is none."""
     # With choices lifted out of sums and comparisons, what is left are bounds on single variables.
-    lift = z3.With("blast-term-ite", max_inflation=_MAX_GROWTH)
+    lift = z3.OrElse(z3.TryFor("blast-term-ite", _LIFTING_MS), "skip")
     solver = z3.Then("simplify", lift, "simplify", "smt").solver()
     solver.set(timeout=_PATIENCE_MS)
     solver.add(truth)
