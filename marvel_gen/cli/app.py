@@ -1,5 +1,6 @@
 """The `marvel-gen` program: finds the commands, and turns errors into exit statuses."""
 
+import logging
 import pkgutil
 import sys
 from importlib import import_module
@@ -33,6 +34,9 @@ def _about(
 
 
 def main() -> None:
+    notices = logging.getLogger("marvel_gen")
+    notices.addHandler(logging.StreamHandler())
+    notices.setLevel(logging.INFO)
     try:
         app(prog_name="marvel-gen")
     except (InputError, MissingToolError) as error:

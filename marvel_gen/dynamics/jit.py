@@ -14,8 +14,13 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 
+from marvel_gen.dynamics.jit_pipeline import EntryCompiler, LinkOnlyCompiler, LinkOnlyDispatcher
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parent.parent
+_COMPILED_IN = "tape.py", "series.py", "layout.py"  # compiled code takes constants from these
+# Without the runtime nothing can allocate, and passing an array costs no reference counting.
+_OPTIONS = {"nopython": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 @cache
@@ -24,8 +29,7 @@ def cache_folder() -> Path | None:
     digest = hashlib.sha256()
     for path in sorted(_PACKAGE.glob("*/**/*.py")):
         source = path.read_bytes()
-        # tape.py numbers the instructions, and those numbers are compiled in.
-        if b"dynamics.jit import" in source or path.name == "tape.py":
+        if b"dynamics.jit import" in source or path.name in _COMPILED_IN:
             digest.update(source)
     root = os.environ.get("MARVEL_GEN_CACHE") or platformdirs.user_cache_dir("marvel-gen")
     folder = Path(root) / digest.hexdigest()[:16]
@@ -36,20 +40,19 @@ def cache_folder() -> Path | None:
     return folder if os.access(folder, os.W_OK) else None
 
 
-def _compile(function: Function, **options: object) -> Function:
-    # Without the runtime nothing can allocate, and passing an array costs no reference counting.
-    jit = numba.njit(error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options)
-    return cast(Function, jit(function))
+def _link_only(function: Function, fastmath: bool | set[str]) -> Function:
+    options = _OPTIONS | {"no_cpython_wrapper": True, "fastmath": fastmath}
+    return cast(Function, LinkOnlyDispatcher(function, {}, options, LinkOnlyCompiler))
 
 
 def compiled(function: Function) -> Function:
     """For a function that only compiled code calls."""
-    return _compile(function, no_cpython_wrapper=True, fastmath=False)
+    return _link_only(function, fastmath=False)
 
 
 def compiled_sum(function: Function) -> Function:
     """For a leaf function whose sums may be taken in any order, and so in vector registers."""
-    return _compile(function, no_cpython_wrapper=True, fastmath={"reassoc"})
+    return _link_only(function, fastmath={"reassoc"})
 
 
 def entry_point(function: Function) -> Function:
@@ -57,6 +60,7 @@ def entry_point(function: Function) -> Function:
     folder, users_folder = cache_folder(), numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(folder or users_folder)
     try:
-        return _compile(function, cache=folder is not None, nogil=True, fastmath=False)
+        options = _OPTIONS | {"cache": folder is not None, "nogil": True, "fastmath": False}
+        return cast(Function, numba.jit(pipeline_class=EntryCompiler, **options)(function))
     finally:
         numba.config.CACHE_DIR = users_folder

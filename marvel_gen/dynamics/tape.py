@@ -90,7 +90,6 @@ class Tape(NamedTuple):
     outputs: int
     symbols: int  # how many FRESH symbols a run may need
     registers: int
-    branches: bool
 
 
 def round_down(value: Fraction) -> float:
@@ -241,5 +240,4 @@ def _assemble_one(recorder: Recorder, rows: int, code: list[tuple[int, ...]]) ->
         free += [given[s] for s in dict.fromkeys(kept.sources) if s < 0 and last_use[s] == place]
     stop = len(code)
     code += [(Op.MOVE, row, given[register], 0, 0) for row, register in recorder.outputs]
-    branches = bool(recorder.labels)
-    return Tape(start, stop, len(recorder.outputs), recorder.symbols, registers, branches)
+    return Tape(start, stop, len(recorder.outputs), recorder.symbols, registers)

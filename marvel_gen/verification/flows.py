@@ -10,6 +10,7 @@ from marvel_gen.verification import spaces
 from marvel_gen.verification.model import Model
 from marvel_gen.verification.sets import flow as compiled
 from marvel_gen.verification.sets import nonlinear, reduction
+from marvel_gen.verification.sets.fences import Fences
 from marvel_gen.verification.sets.flow import Orders
 from marvel_gen.verification.sets.forms import HIGH, MAX_COLUMNS
 from marvel_gen.verification.sets.layout import Aim, Effort, Pool, StepSpace, Tally
@@ -17,7 +18,6 @@ from marvel_gen.verification.sets.machine import Machine, Outcome
 from marvel_gen.verification.sets.sheared import NEGLIGIBLE, Moments, ShearedBox
 from marvel_gen.verification.sets.stepping import Note
 
-_FORKS_WITH_SYMBOLS = 12  # on one path; later forks narrow bounds only
 _MAX_FORKS = 1024
 _LEAST_TURN, _LONGEST_TURN = 2_000_000, 100_000_000  # of work, before Python sees the clock again
 
@@ -57,7 +57,7 @@ def workspace(model: Model, effort: Effort, variables: int, constants: Floats) -
     space = spaces.polynomial_space(variables, model.degree(variables))
     height, tracked = len(rows.defaults), len(rows.tracked)
     keep = min(effort.symbols * rows.sheared, MAX_COLUMNS // 8)
-    stored = max(tape.symbols + tape.branches * _FORKS_WITH_SYMBOLS for tape in model.tapes)
+    stored = max(tape.symbols for tape in model.tapes)
     room = stored + 2 * tracked + ode.varying + 2
     width = space.first_symbol + 2 * keep + tracked + room
     registers = max(tape.registers for tape in model.tapes) + nonlinear.SCRATCH_ROWS
@@ -83,7 +83,10 @@ def workspace(model: Model, effort: Effort, variables: int, constants: Floats) -
         after=np.empty((rows.states, width)),
         notes=np.empty((rows.states, Note.COLUMNS)),
     )
-    machine = Machine(model.code, constants, space, np.zeros(_MAX_FORKS, dtype=np.int64))
+    tableau = np.empty((len(model.fences) + 1, width + len(model.fences)))
+    fences = Fences(model.fences.start, len(model.fences), tableau)
+    path = np.zeros(_MAX_FORKS, dtype=np.int64)
+    machine = Machine(model.code, constants, space, fences, path)
     return Workspace(machine, effort, pool, step, np.empty(space.first_symbol))
 
 
@@ -100,7 +103,7 @@ class Flow:
         space.step.notes.fill(0)
         space.influence.fill(0)
         for box in boxes:
-            compiled.seed(space.pool, model.system.rows, box, space.machine.space)
+            compiled.seed(space.pool, model.system.rows, box, space.machine)
 
     @property
     def pieces(self) -> Floats:
@@ -138,4 +141,4 @@ class Flow:
         pool = self.space.pool
         pool.clusters.fill(0)
         pool.clusters[members] = 1
-        compiled.enclose(pool, self.model.system.rows, box, 1, refit, self.space.machine.space)
+        compiled.enclose(pool, self.model.system.rows, box, 1, refit, self.space.machine)

@@ -29,6 +29,7 @@ from marvel_gen.verification.sets.layout import Jumps, Ode, Rows, Stage, System
 from marvel_gen.verification.sets.record import Columns
 
 _CURVED = {op for op in Op if Op.MULTIPLY <= op <= Op.TANH}
+_MAX_FENCES = 12
 _MAX_MODES = 16  # a variable with more values than this is treated as continuous
 _OTHER_MODE, _OTHER_TIMER = 1000.0, 2.0  # as distances between pieces
 
@@ -51,6 +52,7 @@ class Model:
         idle = Recorder(loop.constants)
         update = idle if self.taylor else loop.plant
         staged = [loop.start, loop.sense, loop.control, update, loop.tick, self._record_cut()]
+        self.fences = self._add_fences(staged)
         taylor = self.taylor
         series = [taylor.kinks, taylor.coefficients, taylor.remainder] if taylor else [idle] * 3
         self.code, self.tapes = assemble([*staged, loop.safe, loop.goal, *series], len(loop.rows))
@@ -74,6 +76,15 @@ class Model:
 
     def rows_of(self, *kinds: Kind) -> list[int]:
         return [index for index, row in enumerate(self.loop.rows) if row.kind in kinds]
+
+    def _add_fences(self, staged: Sequence[Recorder]) -> range:
+        """Rows for the guards that cut a piece, and for the bounds of a merged one."""
+        loop = self.loop
+        guards = sum(step.op is Op.BRANCH for recorder in staged for step in recorder.code)
+        count = min(len(loop.states) + 2 + guards, _MAX_FENCES) if guards or loop.timers else 0
+        for _ in range(count):
+            loop.add_row("fence", Kind.SOURCE)
+        return range(len(loop.rows) - count, len(loop.rows))
 
     def _record_cut(self) -> Recorder:
         if (goal := self.problem.spec.goal) is None:

@@ -43,7 +43,7 @@ def _observe(pool: Pool, first_row: int, count: int, entry: Floats, column: int)
 
 
 @compiled
-def _add_jumps(system: System, effort: Effort, pool: Pool, space: Space) -> None:
+def _add_jumps(system: System, effort: Effort, pool: Pool, machine: Machine) -> None:
     """Add pieces for the runs in which a parameter jumps in this period.
 
     There the parameter is anything in its range at every instant, and its timer starts between
@@ -53,7 +53,7 @@ def _add_jumps(system: System, effort: Effort, pool: Pool, space: Space) -> None
     for jump in range(len(jumps.rows)):
         parameter, timer = jumps.rows[jump, 0], jumps.rows[jump, 1]
         if 2 * tallies[Tally.PIECES.value] > len(pool.pieces):
-            pieces.merge(pool, rows, 0, effort.pieces, 0.0, space)
+            pieces.merge(pool, rows, 0, effort.pieces, 0.0, machine)
         old = tallies[Tally.PIECES.value]
         for piece in range(old):
             if pool.pieces[piece, timer, HIGH] >= jumps.earliest[jump]:
@@ -63,7 +63,7 @@ def _add_jumps(system: System, effort: Effort, pool: Pool, space: Space) -> None
                 form.set_interval(pool.pieces[new], timer, (-jumps.period, 0.0), width)
                 form.set_interval(pool.pieces[new], parameter, (0.0, 0.0), width)
         if tallies[Tally.PIECES.value] > old + 1:
-            pieces.merge(pool, rows, old, effort.pieces, 1.0, space)
+            pieces.merge(pool, rows, old, effort.pieces, 1.0, machine)
         for piece in range(old, tallies[Tally.PIECES.value]):
             anything = form.bounds(rows.defaults, parameter)
             form.set_interval(pool.pieces[piece], parameter, anything, pool.widths[piece])
@@ -73,9 +73,9 @@ def _add_jumps(system: System, effort: Effort, pool: Pool, space: Space) -> None
 def _check_safe(
     machine: Machine, system: System, pool: Pool, piece: int, entry: Floats, column: int
 ) -> None:
-    rows, width = pool.pieces.shape[1], pool.widths[piece]
-    pieces.copy_rows(pool.registers, pool.pieces[piece], rows, width)
-    least_margin(machine, system.safe, pool.registers, rows, width)
+    least_margin(
+        machine, system.safe, pool.registers, pool.pieces.shape[1], pieces.load(pool, piece)
+    )
     include_margins(machine, system.safe, pool.registers, entry, column)
 
 
@@ -107,8 +107,7 @@ def _at_sample(
         forms, width = pool.pieces[piece], pool.widths[piece]
         margin = (-INFINITY, -INFINITY)
         if orders.aim > Aim.FINAL.value or (orders.aim == Aim.FINAL.value and last):
-            pieces.copy_rows(pool.registers, forms, len(forms), width)
-            least_margin(machine, system.goal, pool.registers, len(forms), width)
+            least_margin(machine, system.goal, pool.registers, len(forms), pieces.load(pool, piece))
             margin = form.bounds(pool.registers, output(machine, system.goal, 0))
             if forms[rows.arrived, LOW] == 1.0:
                 margin = max(margin[0], 0.0), max(margin[1], 0.0)
@@ -167,7 +166,8 @@ def flow(
             outcome = pieces.run_stage(machine, system.update, pool, rows.tracked, effort.cuts)
         if outcome != _FINE:
             return outcome, period
-        _add_jumps(system, effort, pool, machine.space)
+        pieces.tighten_states(machine, pool, rows.states)
+        _add_jumps(system, effort, pool, machine)
         for piece in range(tallies[Tally.PIECES.value] - 1 if continuous else -1, -1, -1):
             outcome = integrate(machine, system, effort, pool, space, piece, entry, columns)
             if outcome == Outcome.EMPTY.value:
@@ -181,6 +181,7 @@ def flow(
         if outcome != _FINE:
             return outcome, period
 
+        pieces.tighten_states(machine, pool, rows.states)
         _observe(pool, 1, rows.states, entry, 0)
         _observe(pool, 1, rows.states, entry, columns.tube)
         for state in range(rows.states):
@@ -192,7 +193,7 @@ def flow(
             machine, system, pool, orders, orders.ends and period == len(log) - 1, entry, columns
         )
         if tallies[Tally.PIECES.value] > effort.pieces:
-            pieces.merge(pool, rows, 0, (effort.pieces + 1) // 2, 0.0, machine.space)
+            pieces.merge(pool, rows, 0, (effort.pieces + 1) // 2, 0.0, machine)
         unproved = orders.aim == Aim.RECUR.value and entry[columns.waited, HIGH] >= orders.steps
         for column in range(columns.safe, len(entry)):
             unproved = unproved or not entry[column, LOW] >= 0.0
@@ -202,11 +203,11 @@ def flow(
 
 
 @entry_point
-def seed(pool: Pool, rows: Rows, box: ShearedBox, space: Space) -> None:
+def seed(pool: Pool, rows: Rows, box: ShearedBox, machine: Machine) -> None:
     """Add a piece that holds the box."""
     piece = pool.tallies[Tally.PIECES.value]
     pool.widths[piece] = sheared.rebuild(
-        box, rows.sheared, pool.pieces[piece], rows.defaults, space
+        box, rows.sheared, pool.pieces[piece], rows.defaults, machine
     )
     pool.tallies[Tally.PIECES.value] += 1
 
@@ -218,6 +219,6 @@ def run_once(machine: Machine, stage: Stage, pool: Pool, rows: Rows) -> int:
 
 @entry_point
 def enclose(
-    pool: Pool, rows: Rows, box: ShearedBox, cluster: int, refit: bool, space: Space
+    pool: Pool, rows: Rows, box: ShearedBox, cluster: int, refit: bool, machine: Machine
 ) -> None:
-    pieces.enclose(pool, rows, box, 0, cluster, refit, space)
+    pieces.enclose(pool, rows, box, 0, cluster, refit, machine)

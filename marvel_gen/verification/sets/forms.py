@@ -89,6 +89,18 @@ def size(forms: Floats, row: int) -> float:
 
 
 @compiled
+def rounded_error(forms: Floats, row: int) -> float:
+    """The error that a row brings into a weighted sum, for each unit of its weight."""
+    return float(forms[row, ERROR] + ROUNDING * size(forms, row))
+
+
+@compiled
+def add_multiple(forms: Floats, to: int, k: float, row: int, width: int) -> None:
+    for column in range(CENTRE, width):
+        forms[to, column] += k * forms[row, column]
+
+
+@compiled
 def settle(
     forms: Floats, row: int, error: float, known: Interval, width: int, squares: Integers
 ) -> None:
@@ -112,11 +124,10 @@ def settle(
 @compiled
 def combine(forms: Floats, to: int, ka: float, a: int, kb: float, b: int, width: int) -> float:
     """ka*a + kb*b."""
-    error = abs(ka) * (forms[a, ERROR] + ROUNDING * size(forms, a))
-    error += abs(kb) * (forms[b, ERROR] + ROUNDING * size(forms, b))
+    error = abs(ka) * rounded_error(forms, a) + abs(kb) * rounded_error(forms, b)
     for column in range(CENTRE, width):
         forms[to, column] = ka * forms[a, column] + kb * forms[b, column]
-    return float(error)
+    return error
 
 
 @compiled

@@ -76,8 +76,13 @@ def meet(a: Interval, b: Interval) -> Interval:
 
 @compiled
 def multiply(a: Interval, b: Interval) -> Interval:
-    at_low = scale(a, b[0])
-    return at_low if b[0] == b[1] else hull(at_low, scale(a, b[1]))
+    if b[0] == b[1]:
+        return scale(a, b[0])
+    p, q, r, s = a[0] * b[0], a[0] * b[1], a[1] * b[0], a[1] * b[1]
+    low, high = hull(hull((p, p), (q, q)), hull((r, r), (s, s)))
+    if abs(low) > _EXACT_PRODUCTS_FROM < abs(high) and abs(p + q + r + s) <= LARGEST:
+        return low - abs(low) * _ULP, high + abs(high) * _ULP
+    return hull(scale(a, b[0]), scale(a, b[1]))  # slower, but right at 0 and at infinity
 
 
 @compiled

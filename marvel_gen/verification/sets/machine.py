@@ -10,7 +10,8 @@ from marvel_gen.dynamics.jit import compiled
 from marvel_gen.dynamics.tape import ONE, Floats, Integers, Op, Tape
 from marvel_gen.verification.sets import forms as form
 from marvel_gen.verification.sets import intervals
-from marvel_gen.verification.sets.forms import ERROR, FIRST_TERM, HIGH, LOW, Space
+from marvel_gen.verification.sets.fences import Fences, add_fence, tighten
+from marvel_gen.verification.sets.forms import HIGH, LOW, Space
 from marvel_gen.verification.sets.functions import grid_below, image
 from marvel_gen.verification.sets.intervals import INFINITY, TINY, Interval
 from marvel_gen.verification.sets.nonlinear import apply_function, kink_offset, kink_slope
@@ -33,6 +34,7 @@ class Machine(NamedTuple):
     code: Integers
     constants: Floats
     space: Space
+    fences: Fences
     # The way taken at each fork, 1 where the condition holds. Entry 0 is how many are set.
     path: Integers
 
@@ -141,50 +143,16 @@ def _on_forms(registers: Floats, at: int, value: Interval, width: int, machine: 
 
 
 @compiled
-def _restrict(
-    registers: Floats, count: int, margin: int, kept: Interval, width: int, squares: Integers
-) -> int:
-    """Use in every register that the margin g lies in `kept`. Returns the new width.
-
-    A new symbol gives g a second form g', spanning `kept`. As both stand for one value, a register
-    r is also r + k*(g' - g), for any k. Least squares picks the k that removes most of r.
-    """
-    weight = form.inner_product(registers, margin, margin, FIRST_TERM, width)
-    if width == registers.shape[1] or not (
-        0.0 < weight < INFINITY and kept[1] - kept[0] < INFINITY
-    ):
-        return width
-    weight += registers[margin, ERROR] ** 2
-    gap, old = len(registers) - 1, len(registers) - 2
-    width = form.new_column(registers, count, width)
-    form.copy(registers, old, registers, margin, width)
-    form.set_interval(registers, gap, kept, width)
-    form.move_error(registers, gap, width - 1)
-    error = form.combine(registers, gap, 1.0, gap, -1.0, old, width)
-    form.settle(registers, gap, error, form.EVERYTHING, width, squares)
-    for row in range(count):
-        share = form.inner_product(registers, row, old, FIRST_TERM, width) / weight
-        if share != 0.0:
-            error = form.combine(registers, row, 1.0, row, share, gap, width)
-            form.settle(registers, row, error, form.bounds(registers, row), width, squares)
-    return width
-
-
-@compiled
-def _take(registers: Floats, count: int, at: int, holds: bool, width: int, machine: Machine) -> int:
-    """Keep the runs that go this way at a fork. Returns the new width, or -1 if there are none."""
+def _take(registers: Floats, at: int, holds: bool, width: int, machine: Machine) -> None:
+    """Keep the runs that go this way at a fork."""
     a, b, margin = machine.code[at, 2], machine.code[at, 3], machine.code[at, 4]
     smaller, larger = (a, b) if holds else (b, a)
     registers[smaller, HIGH] = min(registers[smaller, HIGH], registers[larger, HIGH])
     registers[larger, LOW] = max(registers[larger, LOW], registers[smaller, LOW])
     kept = (0.0, registers[margin, HIGH]) if holds else (registers[margin, LOW], 0.0)
-    width = _restrict(registers, count, margin, kept, width, machine.space.squares)
+    add_fence(registers, machine.fences, margin, kept, width)
     # Only a margin's sign is used from here on, so it may be marked as strictly negative.
     form.set_interval(registers, margin, kept if holds else (min(kept[0], -TINY), -TINY), width)
-    for row in range(count):
-        if registers[row, LOW] > registers[row, HIGH]:
-            return -1
-    return width
 
 
 @compiled
@@ -198,8 +166,6 @@ def run(machine: Machine, tape: Tape, registers: Floats, rows: int, width: int) 
         width += tape.symbols
         for row in range(rows if tape.symbols else 0):
             form.clear(registers, row, first_fresh, width)
-        for row in range(rows, tape.registers if tape.branches else 0):
-            form.set_interval(registers, row, form.EVERYTHING, width)  # a fork reads them all
     forks, at = 0, tape.start
     while at < tape.stop:
         op, to, a, b, c = code[at, 0], code[at, 1], code[at, 2], code[at, 3], code[at, 4]
@@ -212,9 +178,7 @@ def run(machine: Machine, tape: Tape, registers: Floats, rows: int, width: int) 
                 if forks > path[0]:
                     path[0], path[forks] = forks, 1
                 holds = path[forks] == 1
-                width = _take(registers, tape.registers, at, holds, width, machine)
-                if width < 0:
-                    return Outcome.EMPTY.value, width
+                _take(registers, at, holds, width, machine)
             at = at + 1 if holds else to
             continue
         value = _on_intervals(registers, op, a, b, c, machine.constants)
@@ -229,6 +193,8 @@ def run(machine: Machine, tape: Tape, registers: Floats, rows: int, width: int) 
         else:
             error = _on_forms(registers, at, value, width, machine)
             form.settle(registers, to, error, value, width, machine.space.squares)
+            if op == Op.MARGIN and registers[to, LOW] < 0.0 <= registers[to, HIGH]:
+                tighten(registers, to, machine.fences, width, machine.space.squares)
             if registers[to, LOW] > registers[to, HIGH]:
                 return Outcome.EMPTY.value, width
             if op == Op.FRESH:

@@ -4,6 +4,7 @@ from marvel_gen.dynamics.jit import compiled
 from marvel_gen.dynamics.tape import Floats, Integers, Tape
 from marvel_gen.verification.sets import forms as form
 from marvel_gen.verification.sets import sheared
+from marvel_gen.verification.sets.fences import approximate, tighten
 from marvel_gen.verification.sets.forms import HIGH, LOW, Space
 from marvel_gen.verification.sets.intervals import INFINITY
 from marvel_gen.verification.sets.layout import Pool, Rows, Stage, Tally
@@ -12,6 +13,7 @@ from marvel_gen.verification.sets.reduction import reduce_symbols
 from marvel_gen.verification.sets.sheared import ShearedBox
 
 MAX_PATHS = 4096
+_WORK_OF_FENCES = 40  # for each column
 
 
 @compiled
@@ -44,6 +46,26 @@ def make_room(pool: Pool, piece: int, tracked: Integers, space: Space) -> None:
 
 
 @compiled
+def load(pool: Pool, piece: int) -> int:
+    """Copy a piece into the registers, and return its width."""
+    copy_rows(pool.registers, pool.pieces[piece], pool.pieces.shape[1], pool.widths[piece])
+    return int(pool.widths[piece])
+
+
+@compiled
+def tighten_states(machine: Machine, pool: Pool, states: int) -> None:
+    """Narrow the states' bounds by the fences, and drop the pieces that this shows empty."""
+    for piece in range(pool.tallies[Tally.PIECES.value] - 1 if machine.fences.rows else -1, -1, -1):
+        width, empty = load(pool, piece), False
+        for row in range(1, 1 + states):
+            tighten(pool.registers, row, machine.fences, width, machine.space.squares)
+            form.set_bounds(pool.pieces[piece], row, form.bounds(pool.registers, row))
+            empty = empty or pool.registers[row, LOW] > pool.registers[row, HIGH]
+        if empty:
+            drop_piece(pool, piece)
+
+
+@compiled
 def work_of(tape: Tape, width: int) -> int:
     return (tape.stop - tape.start + 4) * (15 + width // 2)
 
@@ -72,9 +94,10 @@ def _run_piece(machine: Machine, stage: Stage, pool: Pool, piece: int, cuts: boo
     paths, tried, first_pass, apart = 0, 0, True, False
     machine.path[0] = 0
     while True:
-        copy_rows(registers, forms, rows, pool.widths[piece])
-        outcome, width = run(machine, tape, registers, rows, pool.widths[piece])
-        tallies[Tally.WORK.value] += work_of(tape, width) // (1 + machine.path[0] ** 2 // 8)
+        outcome, width = run(machine, tape, registers, rows, load(pool, piece))
+        tallies[Tally.WORK.value] += (
+            work_of(tape, width) + machine.path[0] * _WORK_OF_FENCES * width
+        )
         tried += first_pass
         if outcome > Outcome.EMPTY.value or tried > MAX_PATHS:
             return outcome if tried <= MAX_PATHS else Outcome.TOO_MANY_PATHS.value
@@ -86,10 +109,11 @@ def _run_piece(machine: Machine, stage: Stage, pool: Pool, piece: int, cuts: boo
                 if not apart:
                     return Outcome.FINE.value
             elif first_pass:
+                approximate(registers, tape.registers, machine.fences, width)
                 sheared.add_moments(pool.moments, paths, registers, box.rows, width)
                 paths += 1
             else:
-                sheared.cover(box, registers, width, space.squares)
+                sheared.cover(box, registers, width, machine)
         if next_path(machine.path):
             continue
         if not first_pass or paths == 0:
@@ -100,8 +124,7 @@ def _run_piece(machine: Machine, stage: Stage, pool: Pool, piece: int, cuts: boo
         sheared.fit(box, pool.moments, paths, stage.regressors, len(box.rows))
     if apart or paths == 0:
         return Outcome.EMPTY.value
-    width = pool.widths[piece]
-    copy_rows(registers, forms, rows, width)
+    width = load(pool, piece)
     for i in range(stage.regressors, len(box.rows)):
         width = form.new_column(registers, tape.registers, width)
         sheared.rebuild_row(box, i, registers, width - 1, width, space)
@@ -161,27 +184,26 @@ def _cluster(pool: Pool, rows: Rows, first: int, most: int, radius: float) -> No
 
 @compiled
 def enclose(
-    pool: Pool, rows: Rows, box: ShearedBox, first: int, cluster: int, refit: bool, space: Space
+    pool: Pool, rows: Rows, box: ShearedBox, first: int, cluster: int, refit: bool, machine: Machine
 ) -> None:
     """Grow the box over this cluster's pieces, or with `refit` make it anew for them."""
     count, seen = pool.tallies[Tally.PIECES.value], 0
     for piece in range(first, count if refit else 0):
         if pool.clusters[piece] == cluster:
-            sheared.add_moments(
-                pool.moments, seen, pool.pieces[piece], box.rows, pool.widths[piece]
-            )
+            width = load(pool, piece)
+            approximate(pool.registers, pool.pieces.shape[1], machine.fences, width)
+            sheared.add_moments(pool.moments, seen, pool.registers, box.rows, width)
             seen += 1
     if refit:
         sheared.fit(box, pool.moments, seen, rows.parameters, rows.sheared)
     for piece in range(first, count):
         if pool.clusters[piece] == cluster:
-            copy_rows(pool.registers, pool.pieces[piece], pool.pieces.shape[1], pool.widths[piece])
-            sheared.cover(box, pool.registers, pool.widths[piece], space.squares)
-            pool.tallies[Tally.WORK.value] += len(box.rows) ** 2 * (20 + pool.widths[piece])
+            sheared.cover(box, pool.registers, load(pool, piece), machine)
+            pool.tallies[Tally.WORK.value] += len(box.rows) * pool.widths[piece] * _WORK_OF_FENCES
 
 
 @compiled
-def merge(pool: Pool, rows: Rows, first: int, most: int, radius: float, space: Space) -> None:
+def merge(pool: Pool, rows: Rows, first: int, most: int, radius: float, machine: Machine) -> None:
     """Merge the pieces from `first` on into at most `most`; into fewer, if within `radius`."""
     count = pool.tallies[Tally.PIECES.value]
     _cluster(pool, rows, first, most, radius)
@@ -190,10 +212,10 @@ def merge(pool: Pool, rows: Rows, first: int, most: int, radius: float, space: S
         for piece in range(first, count if pool.clusters[centre] == centre else 0):
             members += pool.clusters[piece] == centre
         if members > 1:
-            enclose(pool, rows, pool.box, first, centre, True, space)
+            enclose(pool, rows, pool.box, first, centre, True, machine)
             forms = pool.pieces[centre]
             pool.widths[centre] = sheared.rebuild(
-                pool.box, rows.sheared, forms, rows.defaults, space
+                pool.box, rows.sheared, forms, rows.defaults, machine
             )
     for piece in range(count - 1, first - 1, -1):
         if pool.clusters[piece] != piece:

@@ -11,8 +11,10 @@ from marvel_gen.dynamics.jit import compiled
 from marvel_gen.dynamics.tape import Floats, Integers
 from marvel_gen.verification.sets import forms as form
 from marvel_gen.verification.sets import intervals
-from marvel_gen.verification.sets.forms import CENTRE, ERROR, FIRST_TERM, ROUNDING, Space
+from marvel_gen.verification.sets.fences import add_fence, tighten
+from marvel_gen.verification.sets.forms import CENTRE, ERROR, FIRST_TERM, Space
 from marvel_gen.verification.sets.intervals import INFINITY
+from marvel_gen.verification.sets.machine import Machine
 
 NO_COLUMN = 0
 NEGLIGIBLE = 1e-14  # a range this narrow, relative to its ends, is a point that was rounded
@@ -88,24 +90,26 @@ def _weighted_sum(
     forms: Floats, to: int, box: ShearedBox, i: int, sign: float, width: int, squares: Integers
 ) -> None:
     """Add sign*sum(shear[i, j]*z_j) to a settled row."""
-    error, known = forms[to, ERROR] + ROUNDING * form.size(forms, to), form.bounds(forms, to)
+    error, known = form.rounded_error(forms, to), form.bounds(forms, to)
     for j in range(i):
         weight, row = sign * box.shear[i, j], box.rows[j]
         if weight != 0.0:
-            for column in range(CENTRE, width):
-                forms[to, column] += weight * forms[row, column]
-            error += abs(weight) * (forms[row, ERROR] + ROUNDING * form.size(forms, row))
+            form.add_multiple(forms, to, weight, row, width)
+            error += abs(weight) * form.rounded_error(forms, row)
             known = intervals.add(known, intervals.scale(form.bounds(forms, row), weight))
     form.settle(forms, to, error, known, width, squares)
 
 
 @compiled
-def cover(box: ShearedBox, registers: Floats, width: int, squares: Integers) -> None:
+def cover(box: ShearedBox, registers: Floats, width: int, machine: Machine) -> None:
     """Grow the box's bounds until it holds this set."""
-    residual = len(registers) - 1
+    residual, squares = len(registers) - 1, machine.space.squares
     for i in range(len(box.rows)):
+        tighten(registers, box.rows[i], machine.fences, width, squares)
         form.copy(registers, residual, registers, box.rows[i], width)
         _weighted_sum(registers, residual, box, i, -1.0, width, squares)
+        if form.absolute_sum(box.shear, i, 0, i) > 0.0:
+            tighten(registers, residual, machine.fences, width, squares)
         spanned = intervals.hull(form.bounds(box.residuals, i), form.bounds(registers, residual))
         form.set_bounds(box.residuals, i, spanned)
         spanned = intervals.hull(form.bounds(box.ranges, i), form.bounds(registers, box.rows[i]))
@@ -126,11 +130,14 @@ def rebuild_row(
 
 
 @compiled
-def rebuild(box: ShearedBox, tracked: int, piece: Floats, defaults: Floats, space: Space) -> int:
+def rebuild(
+    box: ShearedBox, tracked: int, piece: Floats, defaults: Floats, machine: Machine
+) -> int:
     """Make a whole piece, with `defaults` as the bounds of other rows. Returns its width.
 
     Of the first `tracked` rows, those with a range get the polynomial's variables, then symbols.
     """
+    space = machine.space
     width, variable = space.first_symbol, FIRST_TERM
     for row in range(len(piece)):
         form.set_interval(piece, row, form.bounds(defaults, row), width)
@@ -143,4 +150,5 @@ def rebuild(box: ShearedBox, tracked: int, piece: Floats, defaults: Floats, spac
             else:
                 column, width = width, form.new_column(piece, len(piece), width)
         rebuild_row(box, i, piece, column, width, space)
+        add_fence(piece, machine.fences, box.rows[i], form.bounds(piece, box.rows[i]), width)
     return width

@@ -204,12 +204,11 @@ def advance(
             new_width = form.new_column(piece, len(piece), new_width)
     for i in range(states):
         form.copy(local, total, local, 1 + i, first + len(ode.inputs))
-        error, power = local[1 + i, ERROR] + ROUNDING * form.size(local, 1 + i), h
+        error, power = form.rounded_error(local, 1 + i), h
         for k in range(ORDER):
             term = output(machine, ode.coefficients, k * states + i)
-            for column in range(CENTRE, first + len(ode.inputs)):
-                local[total, column] += power * local[term, column]
-            error += power * (local[term, ERROR] + ROUNDING * form.size(local, term))
+            form.add_multiple(local, total, power, term, first + len(ode.inputs))
+            error += power * form.rounded_error(local, term)
             power *= h
         form.copy(after, i, local, total, first)
         form.clear(after, i, first, new_width)
@@ -241,7 +240,9 @@ def _narrow_tube(
     """y leaves its chord by -y''/2 * s*(h - s) at time s; and a monotone x stays within its ends."""
     notes, slope = space.notes, _bound(machine, ode, space, SLOPE, i)
     end = form.bounds(space.after, i)
-    end = intervals.meet(end, intervals.add(start, intervals.multiply(slope, (0.0, h * GROWTH))))
+    end = intervals.meet(
+        end, intervals.add(start, intervals.multiply(slope, (h / GROWTH, h * GROWTH)))
+    )
     form.set_bounds(space.after, i, end)
     sag = intervals.multiply(
         _bound(machine, ode, space, CURVATURE, i), (-0.25 * h * h * GROWTH, 0.0)

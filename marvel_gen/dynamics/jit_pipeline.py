@@ -1,0 +1,73 @@
+"""Makes numba's first compile less than half as long. It changes no result.
+
+numba optimises every function twice and generates its machine code, and then does it all again
+inside each caller, at every level of a call chain. Here only an entry point does so, once. This
+leans on numba's internals, which is why pyproject.toml caps its version.
+"""
+
+import gc
+import logging
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+
+from numba.core import types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.registry import CPUDispatcher
+
+
+class _EntryLibrary(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _LinkOnlyLibrary(_EntryLibrary):
+    @property
+    def codegen(self) -> Any:
+        """There is no loaded code in which to store the Python environment, and none needs it."""
+        return SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger(__name__).info("Compiling for this machine. This happens once.")
+
+
+class EntryCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        _announce()
+        self.state.library = _EntryLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        collecting = gc.isenabled()
+        gc.disable()  # the compiler makes millions of objects, and frees few
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
+
+
+class LinkOnlyCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _LinkOnlyLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+class LinkOnlyDispatcher(CPUDispatcher):  # type: ignore[misc]
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        """A literal argument would get a copy of the function to itself."""
+        return super().get_call_template(list(map(types.unliteral, arguments)), keywords)
