@@ -13,9 +13,17 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from marvel_gen.errors import InputError as InputError
     from marvel_gen.errors import MissingToolError as MissingToolError
+    from marvel_gen.gate import Check as Check
+    from marvel_gen.gate import Emission as Emission
+    from marvel_gen.gate import check as check
+    from marvel_gen.gate import emit as emit
     from marvel_gen.problem.model import Problem as Problem
     from marvel_gen.program.loading import load as load
     from marvel_gen.program.loading import loads as loads
+    from marvel_gen.simulation.boards import write_harness as write_harness
+    from marvel_gen.simulation.campaigns import simulate as simulate
+    from marvel_gen.simulation.replays import replay as replay
+    from marvel_gen.simulation.results import Simulation as Simulation
     from marvel_gen.verification.results import Verification as Verification
     from marvel_gen.verification.verifier import verify as verify
 
@@ -28,6 +36,14 @@ _HOMES = {
     "loads": "program.loading",
     "Verification": "verification.results",
     "verify": "verification.verifier",
+    "emit": "gate",
+    "check": "gate",
+    "Emission": "gate",
+    "Check": "gate",
+    "simulate": "simulation.campaigns",
+    "replay": "simulation.replays",
+    "Simulation": "simulation.results",
+    "write_harness": "simulation.boards",
 }
 __all__ = list(_HOMES)
 

@@ -12,6 +12,7 @@ the whole step. The true solution then solves the smooth ODE for some such input
 
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from functools import partial
 
 from marvel_gen.dynamics.loop import Kind, Loop
 from marvel_gen.dynamics.tape import ONE, Instruction, Op, Recorder
@@ -158,7 +159,7 @@ class TaylorTapes:
     def _right_side(
         self, tape: Recorder, rate: Callable[[int, int], Term]
     ) -> tuple[list[_Series], list[_Series]]:
-        """All series, and those of the right side. `rate(row, k)` is a row's coefficient k >= 1."""
+        """All series, and those of the right side. `rate(row, k)` is coefficient k >= 1."""
         every: list[_Series] = []
         series: dict[int, _Series] = {}
         still: dict[int, int] = {}
@@ -166,9 +167,7 @@ class TaylorTapes:
         def of(register: int) -> _Series:
             if register not in series:
                 value = Term(tape, still.get(register, register))
-                later = (
-                    (lambda k: rate(register, k)) if register >= 0 else (lambda _: value.scaled(0))
-                )
+                later = partial(rate, register)
                 series[register] = _Series(every, lambda k: later(k) if k else value)
             return series[register]
 

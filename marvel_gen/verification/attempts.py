@@ -39,6 +39,7 @@ class Attempt:
     start: Floats  # bounds on the states at sample 0
     log: Floats
     forked: bool
+    several_pieces: bool  # were allowed
     split: int | None  # if not proved: the entry of the box that is most worth halving
     recurrence: Recurrence | None
 
@@ -76,7 +77,17 @@ class Attempter:
         forked = bool(flow.tallies[Tally.FORKS])
         if effort.pieces == 1:
             self._spare[effort, len(wide)].append(flow.space)
-        return Attempt(claim, proved, flow.outcome, start, flow.log, forked, split, recurrence)
+        return Attempt(
+            claim,
+            proved,
+            flow.outcome,
+            start,
+            flow.log,
+            forked,
+            effort.pieces > 1,
+            split,
+            recurrence,
+        )
 
     def _holds(self, flow: Flow) -> bool:
         if flow.outcome or logs.unproved(self.model, flow.log, flow.aim).any():

@@ -68,23 +68,16 @@ def proved(model: Model, proof: Sequence[Attempt]) -> Verification:
 
 
 def _goal_margin(model: Model, attempt: Attempt) -> float:
-    """At the samples that the proof relies on. It is 0 where runs arrive at different ones."""
+    """How far inside the goal every run is sure to get, as often as the spec asks."""
     margins = logs.goal_margins(model, attempt.log)
-    if attempt.recurrence:
-        steps, steady = (
-            model.problem.spec.steps,
-            logs.goal_margins(model, attempt.recurrence.steady),
-        )
-        endless = np.concatenate((margins, np.full(steps, steady.min())))
-        blocks = endless[: len(endless) // (half := (steps + 1) // 2) * half].reshape(-1, half)
-        # Any `steps` samples in a row hold a whole block of half that many.
-        return max(0.0, float(min(blocks.max(axis=1).min(), steady.min())))
-    may_have_arrived = (attempt.log[:-1, model.columns.goal, HIGH] >= 0).any()
-    return (
-        0.0
-        if attempt.claim.aim is Aim.ARRIVE and attempt.forked and may_have_arrived
-        else float(margins[-1])
-    )
+    if attempt.recurrence is None:
+        # Runs that had ended before the last sample may have only just met the goal.
+        some_ended = attempt.claim.aim is Aim.ARRIVE and attempt.several_pieces
+        return 0.0 if some_ended else float(margins[-1])
+    steady = logs.goal_margins(model, attempt.recurrence.steady).min()
+    half = (model.problem.spec.steps + 1) // 2  # any `steps` samples hold a whole block this long
+    padded = np.concatenate((margins, np.full(half - len(margins) % half, steady)))
+    return max(0.0, float(min(padded.reshape(-1, half).max(axis=1).min(), steady)))
 
 
 def _argument(model: Model, proof: Sequence[Attempt]) -> str:

@@ -73,7 +73,7 @@ def workspace(model: Model, effort: Effort, variables: int, constants: Floats) -
         room=room,
         folding=np.empty((reduction.SCRATCH_ROWS, width)),
         box=ShearedBox(rows.merged, np.empty((entries, entries)), *np.empty((2, entries, 2))),
-        moments=Moments(*np.empty((2, entries)), np.empty((entries, entries))),
+        moments=Moments(np.empty(entries), np.empty(entries), np.empty((entries, entries))),
         clusters=np.empty(capacity, dtype=np.int64),
         distances=np.empty(capacity),
     )

@@ -2,8 +2,8 @@
 
 Suppose that all runs are in X at sample N, and that the flow from X is inside X again after k
 periods. Then all runs are in X at samples N, N + k, N + 2k, ... So for any m, every period from
-N + m on is like one of the periods m to m + k - 1 of the flow from X. Only those need be safe. X may
-therefore be coarse, even unsafe: by period m the loop has forgotten that.
+N + m on is like one of the periods m to m + k - 1 of the flow from X. Only those need be safe. X
+may therefore be coarse, even unsafe: by period m the loop has forgotten that.
 
 X is a sheared box for each mode. Its clocks have no upper bound, so it covers all later times.
 """

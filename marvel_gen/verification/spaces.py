@@ -43,7 +43,7 @@ def polynomial_space(variables: int, degree: int) -> Space:
 
 @cache
 def variable_weights(variables: int, degree: int) -> Floats:
-    """Turns each column's influence into each variable's. Splitting helps most where it is curved."""
+    """Turns the columns' influence into the variables'. Splitting helps most against curvature."""
     monomials = _monomials(variables, degree)
     weights = np.zeros((variables, FIRST_TERM + len(monomials)))
     for column, monomial in enumerate(monomials, FIRST_TERM):

@@ -237,7 +237,7 @@ def advance(
 def _narrow_tube(
     machine: Machine, ode: Ode, space: StepSpace, start: Interval, i: int, h: float
 ) -> None:
-    """y leaves its chord by -y''/2 * s*(h - s) at time s; and a monotone x stays within its ends."""
+    """y leaves its chord by -y''/2 * s*(h - s) at time s; a monotone x stays within its ends."""
     notes, slope = space.notes, _bound(machine, ode, space, SLOPE, i)
     end = form.bounds(space.after, i)
     end = intervals.meet(
