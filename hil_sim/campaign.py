@@ -1,5 +1,6 @@
 """Many runs, batch after batch, of which only a tally is kept."""
 
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -18,6 +19,7 @@ from hil_sim.traces import columns
 
 _TRACED_NUMBERS = 4_000_000  # in memory at once
 _RESCUED_RUNS = 4  # of each batch on a device, traced in case it fails
+_GENERATION = 64  # worst-case runs in a batch, at least; each batch builds on the last
 _PARENTS = 3  # for each clause
 
 
@@ -78,14 +80,17 @@ class Campaign:
         system, plan = self.bench.system, self.plan
         for runs in self._batches(0, plan.sampled):
             self._run_genomes(sampling.sample(system, plan.seed, runs), runs)
-        for runs in self._batches(plan.sampled, plan.worst_case):
+        for runs in self._batches(
+            plan.sampled, plan.worst_case, max(plan.worst_case // 8, _GENERATION)
+        ):
             assert self._closest
             self._run_genomes(sampling.mutate(self._closest[0], plan.seed, runs), runs)
         for runs in self._batches(plan.sampled + plan.worst_case, plan.faulty):
             self._run_faulty(runs)
 
-    def _batches(self, first: int, count: int) -> Iterator[range]:
-        end, size = first + count, (self.bench.device or self.bench.reference).capacity
+    def _batches(self, first: int, count: int, most: int = sys.maxsize) -> Iterator[range]:
+        end, size = first + count, min(most, self.bench.reference.capacity)
+        size = min(size, self.bench.device.capacity) if self.bench.device else size
         traceable = max(_TRACED_NUMBERS // (self.plan.steps * len(columns(self.bench.system))), 1)
         while first < end:
             lanes = min(size, traceable) if self.plan.traced - first > traceable else size

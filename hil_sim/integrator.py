@@ -41,6 +41,9 @@ _TO_POINTS[0], _TO_POINTS[-1] = 0, np.eye(_STAGES)[-1]
 _TO_FIRST_SLOPE = (
     legvander(-1.0, _STAGES - 1) @ np.linalg.inv(legvander(2 * _NODES - 1, _STAGES - 1))
 )[0] @ _TO_SLOPES
+_TO_TAIL = np.linalg.inv(legvander(2 * np.append(0, _NODES) - 1, _STAGES))[
+    -1, 1:
+]  # top coefficient
 # The Butcher matrix's eigenvalues come in conjugate pairs, so one of each pair is enough.
 _EIGENVALUES, _MODES = np.linalg.eig(_BUTCHER)
 _UPPER = _EIGENVALUES.imag > 0
@@ -64,7 +67,7 @@ def scale_of(sizes: Floats) -> Floats:
 class Integrator:
     """Moves `states` [state, lane] in place.
 
-    `sizes` is the largest magnitude that each state has had, and `error` each lane's sum of
+    `sizes` is the largest magnitude that each state has had or has moved by in a step, and `error` each lane's sum of
     estimated errors, relative to `scale_of(sizes)`.
     """
 
@@ -119,7 +122,7 @@ class Integrator:
     ) -> tuple[Floats, Floats]:
         """How far each stage is from the start, and the step's estimated error."""
         start, times = self.states[:, None, lanes], now + size * _NODES[:, None]
-        slope = size * rates(now[None], start)
+        slope, sizes = size * rates(now[None], start), self.sizes[:, lanes]
         solve = self._newton(rates, lanes, now, size) if self.stiff else None
         moves = slope * _NODES[:, None] * (solve is None)
         for iteration in range(_MAX_ITERATIONS):
@@ -128,14 +131,16 @@ class Integrator:
                 change = (_FROM_MODES @ solve(_TO_MODES @ change)).real
             moves += change
             if solve or iteration % 2:
-                scale = scale_of(np.maximum(self.sizes[:, lanes], np.abs(moves[:, -1])))
+                scale = scale_of(reach := np.maximum(sizes, np.abs(moves[:, -1])))
                 unsolved = (np.abs(change).max(axis=1) / scale).max(axis=0)
                 if not (unsolved > TOLERANCE / 30).any():
                     break
+        # Even a step that is refused shows how large a state that starts from zero will be.
+        self.sizes[:, lanes[unsolved < TOLERANCE]] = reach[:, unsolved < TOLERANCE]
         # The polynomial is not fitted to the slope at the start, so its miss there shows its error.
         defect = slope - (_TO_FIRST_SLOPE @ moves)[:, None]
-        if solve:
-            defect = solve(defect)[:, :1]
+        if solve:  # a fast mode magnifies that slope; damping it hides too much, so add the tail
+            defect = np.abs(solve(defect)[:, :1]) + np.abs(_TO_TAIL @ moves)[:, None]
         return moves, unsolved + 0.1 * (np.abs(defect[:, 0]) / scale).max(axis=0)
 
     def _jacobian(self, rates: Rates, lanes: Indices, now: Floats) -> Floats:

@@ -50,7 +50,10 @@ class Scripted:
 
     def start(self) -> Mapping[str, Floats]:
         first = {name: signal.values[0] for name, signal in self.script.signals.items()}
-        return {name: np.array([value]) for name, value in {**first, **self.script.initial}.items()}
+        return {
+            name: np.full(1, float(value))
+            for name, value in {**first, **self.script.initial}.items()
+        }
 
     def period(self, step: int, states: Floats) -> Period:
         script = self.script
