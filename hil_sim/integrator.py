@@ -67,8 +67,8 @@ def scale_of(sizes: Floats) -> Floats:
 class Integrator:
     """Moves `states` [state, lane] in place.
 
-    `sizes` is the largest magnitude that each state has had or has moved by in a step, and `error` each lane's sum of
-    estimated errors, relative to `scale_of(sizes)`.
+    `sizes` is the most that each state has been, or has moved in a step. `error` is each lane's sum
+    of estimated errors, relative to `scale_of(sizes)`.
     """
 
     def __init__(self, states: Floats, period: float, switches: bool) -> None:

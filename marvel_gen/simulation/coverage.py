@@ -16,6 +16,8 @@ from marvel_gen.program.kernel import (
 )
 from marvel_gen.simulation.reference import Arms
 
+_BINDING = {"or": 0, "and": 1, "+": 2, "-": 2, "*": 3, "/": 3}
+
 
 @dataclass(frozen=True)
 class Coverage:
@@ -43,15 +45,17 @@ def coverage(kernel: Kernel, counts: Arms) -> Coverage:
     return Coverage(2 * len(guards), tuple(missed))
 
 
-def _spelt(node: Condition | Value, inner: bool = False) -> str:
+def _spelt(node: Condition | Value, within: int = 0) -> str:
     match node:
         case Constant(value):
             return f"{value:.7g}"
         case Comparison(operator, left, right):
             return f"{_spelt(left)} {operator.value} {_spelt(right)}"
         case Logic(applied, operands) | Operation(applied, operands):
-            if applied.value not in ("+", "-", "*", "/", "and", "or"):
+            if applied.value not in _BINDING:
                 return f"{applied.value}({', '.join(map(_spelt, operands))})"
-            text = f" {applied.value} ".join(_spelt(operand, True) for operand in operands)
-            return f"({text})" if inner else text
+            level = _BINDING[applied.value]
+            sides = _spelt(operands[0], level), _spelt(operands[1], level + 1)
+            text = f" {applied.value} ".join(sides)
+            return f"({text})" if level < within else text
     return node.name

@@ -1,4 +1,3 @@
-import os
 import re
 import subprocess
 import tempfile
@@ -95,7 +94,7 @@ def test_an_unproved_controller_is_labelled_and_leaves_no_code(tmp_path, monkeyp
     assert list(failures(result)) == ["spec"]
     assert "FAULT IN" not in str(result)
     assert not write_harness(unsafe, tmp_path / "harness").paths
-    assert not os.listdir(tmp_path)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_missing_compiler_is_named(monkeypatch):
