@@ -9,7 +9,7 @@ from fractions import Fraction
 
 from marvel_gen.errors import InputError, suggestion
 from marvel_gen.problem.expressions import Apply, Expression, Name, Number, Operator, since
-from marvel_gen.problem.limits import LARGEST_NUMBER, MAX_NESTING, MAX_TERMS
+from marvel_gen.problem.limits import LARGEST_NUMBER, MAX_DIGITS, MAX_NESTING, MAX_TERMS
 
 ARITHMETIC: dict[type[ast.AST], Operator] = {
     ast.Add: Operator.ADD,
@@ -50,6 +50,10 @@ def in_python_spelling(text: str) -> str:
 
 
 def exact(number: Decimal | int) -> Fraction:
+    # Long numbers take quadratic time to convert, so they are measured first.
+    digits = number.bit_length() // 4 if isinstance(number, int) else len(number.as_tuple().digits)
+    if digits > MAX_DIGITS:
+        raise InputError(f"a number has more than {MAX_DIGITS} digits", "Round it.")
     decimal = Decimal(number)
     if not decimal.is_finite():
         raise InputError(f"{decimal} is not a finite number")

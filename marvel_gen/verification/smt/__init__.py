@@ -1,0 +1,1 @@
+"""The exact engine: induction with Z3, for piecewise-affine discrete loops."""
