@@ -15,6 +15,8 @@ _DELIMITERS = ",;\t|"
 _TITLE_LINES = 100  # how far down the header may be
 _UNIT = re.compile(r"\s*[(\[].*")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be 1234 or 1.234
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|average|mean):?", re.IGNORECASE)
+_NUMBER_LIKE = re.compile(r"^\W*(\d[^/]*$|nan|inf)", re.IGNORECASE)  # but not 1/s
 _Cells = dict[str, str]
 
 
@@ -89,7 +91,11 @@ def _rows(
             continue
         if any(cells[width:]) or len(cells) <= max(places.values()):
             raise FormatError(f"line {line} has {len(cells)} cells, and the header {width}")
+        if _SUMMARY.fullmatch(cells[0]):
+            raise FormatError(f"line {line} is a `{cells[0]}` row, not a step")
         named = {name: cells[place] for name, place in places.items()}
+        if reader.line_num == 2 and not any(map(_NUMBER_LIKE.search, named.values())):
+            continue  # units
         # In a trace, a sample at which the code was not called has no outputs at all.
         outputs = [cell for name, cell in named.items() if name.startswith((COMMAND, STATUS))]
         if any(outputs) or STATUS not in named:
@@ -98,9 +104,9 @@ def _rows(
 
 def _has_decimal_comma(rows: Mapping[int, _Cells], delimiter: str) -> bool:
     cells = [(line, cell) for line, named in rows.items() for cell in named.values()]
-    usual = "," if delimiter == ";" else "."
+    usual, unusual = (",", ".") if delimiter == ";" else (".", ",")
     marks = set()
-    for mark in ",.":
+    for mark in usual, unusual:
         if marked := [(line, cell) for line, cell in cells if mark in cell]:
             marks.add(mark)
             if len(marks) > 1 or (mark != usual and all(_GROUPED.fullmatch(c) for _, c in marked)):
