@@ -75,7 +75,7 @@ def _goal_margin(model: Model, attempt: Attempt) -> float:
         some_ended = attempt.claim.aim is Aim.ARRIVE and attempt.several_pieces
         return 0.0 if some_ended else float(margins[-1])
     steady = logs.goal_margins(model, attempt.recurrence.steady).min()
-    half = (model.problem.spec.steps + 1) // 2  # any `steps` samples hold a whole block this long
+    half = (model.problem.spec.steps + 1) // 2  # a stretch of `steps` holds a block
     padded = np.concatenate((margins, np.full(half - len(margins) % half, steady)))
     return max(0.0, float(min(padded.reshape(-1, half).max(axis=1).min(), steady)))
 

@@ -2,6 +2,7 @@
 
 from functools import cache
 from itertools import combinations_with_replacement
+from math import comb
 
 import numpy as np
 
@@ -9,11 +10,13 @@ from marvel_gen.dynamics.tape import Floats
 from marvel_gen.verification.sets.forms import FIRST_TERM, Space
 
 MAX_VARIABLES = 12
-_MAX_CUBIC_VARIABLES = 4
+_MAX_DEGREE = 5
+_CHEAP_MONOMIALS = 35  # up to so many cost little more than the interpreter's own overhead
 
 
 def degree_for(variables: int) -> int:
-    return 3 if variables <= _MAX_CUBIC_VARIABLES else 2
+    degrees = range(3, _MAX_DEGREE + 1)
+    return max((d for d in degrees if comb(variables + d, d) <= _CHEAP_MONOMIALS), default=2)
 
 
 @cache
