@@ -40,14 +40,19 @@ def cache_folder() -> Path | None:
     return folder if os.access(folder, os.W_OK) else None
 
 
-def _link_only(function: Function, fastmath: bool | set[str]) -> Function:
-    options = _OPTIONS | {"no_cpython_wrapper": True, "fastmath": fastmath}
+def _link_only(function: Function, **choices: object) -> Function:
+    options = {**_OPTIONS, "no_cpython_wrapper": True, "fastmath": False, **choices}
     return cast(Function, LinkOnlyDispatcher(function, {}, options, LinkOnlyCompiler))
 
 
 def compiled(function: Function) -> Function:
     """For a function that only compiled code calls."""
-    return _link_only(function, fastmath=False)
+    return _link_only(function)
+
+
+def inlined(function: Function) -> Function:
+    """Like `compiled`, for a few instructions that hot loops run."""
+    return _link_only(function, forceinline=True)
 
 
 def compiled_sum(function: Function) -> Function:

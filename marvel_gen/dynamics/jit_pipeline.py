@@ -11,10 +11,17 @@ from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
+from llvmlite.binding import Linkage
 from numba.core import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
+
+_INLINED_BLOCKS = 12  # copying larger functions into their callers costs time and gains nothing
+
+
+def _must_inline(function: Any) -> bool:
+    return any(b"alwaysinline" in attributes for attributes in function.attributes)
 
 
 class _EntryLibrary(JITCodeLibrary):  # type: ignore[misc]
@@ -22,6 +29,11 @@ class _EntryLibrary(JITCodeLibrary):  # type: ignore[misc]
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal  # so that its unused arguments can go
+                if len(list(function.blocks)) > _INLINED_BLOCKS and not _must_inline(function):
+                    function.add_function_attribute("noinline")
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)
 

@@ -9,7 +9,6 @@ from marvel_gen.dynamics.tape import Floats
 from marvel_gen.verification import logs, spaces
 from marvel_gen.verification.flows import (
     Flow,
-    Working,
     Workspace,
     plain_box,
     wide_entries,
@@ -20,6 +19,7 @@ from marvel_gen.verification.recurrence import Recurrence, find_recurrence
 from marvel_gen.verification.sets.layout import Aim, Effort, Tally
 from marvel_gen.verification.sets.machine import Outcome
 from marvel_gen.verification.sets.sheared import ShearedBox
+from marvel_gen.verification.tasks import Working
 
 
 class Claim(NamedTuple):

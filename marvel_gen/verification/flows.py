@@ -1,7 +1,6 @@
 """One run of the closed loop on sets, as Python sees it."""
 
-from collections.abc import Generator
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,13 +16,10 @@ from marvel_gen.verification.sets.layout import Aim, Effort, Pool, StepSpace, Ta
 from marvel_gen.verification.sets.machine import Machine, Outcome
 from marvel_gen.verification.sets.sheared import NEGLIGIBLE, Moments, ShearedBox
 from marvel_gen.verification.sets.stepping import Note
+from marvel_gen.verification.tasks import Working
 
 _MAX_FORKS = 1024
 _LEAST_TURN, _LONGEST_TURN = 2_000_000, 100_000_000  # of work, before Python sees the clock again
-
-Result = TypeVar("Result")
-# A computation that yields the work it has just done, so that it can be paused or dropped.
-Working: TypeAlias = Generator[int, None, Result]
 
 
 def plain_box(model: Model, ranges: Floats) -> ShearedBox:

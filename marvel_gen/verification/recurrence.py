@@ -16,10 +16,11 @@ import numpy as np
 
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.verification import logs
-from marvel_gen.verification.flows import Flow, Working
+from marvel_gen.verification.flows import Flow
 from marvel_gen.verification.model import Model
 from marvel_gen.verification.sets.forms import HIGH, LOW
 from marvel_gen.verification.sets.sheared import ShearedBox
+from marvel_gen.verification.tasks import Working
 
 Cover = dict[bytes, ShearedBox]  # by the bounds of the mode rows
 _SHORTEST_LEAD = 16

@@ -7,8 +7,7 @@ from functools import lru_cache
 from marvel_gen.problem.model import Branches, Numbers, Problem, Target
 from marvel_gen.program.lowering import choose_build, lower
 from marvel_gen.verification import conclusions
-from marvel_gen.verification.attempts import Attempt
-from marvel_gen.verification.reachability import Proof, Prover
+from marvel_gen.verification.reachability import Prover, Search
 from marvel_gen.verification.results import Verification
 
 # Amounts of work, which unlike seconds give the same verdict on every machine.
@@ -22,26 +21,6 @@ def _prover(
     problem: Problem, target: Target | None, numbers: Numbers | None, branches: Branches | None
 ) -> Prover:
     return Prover(problem, lower(problem, choose_build(problem, target, numbers, branches)))
-
-
-class _Search:
-    def __init__(self, prover: Prover, deadline: float) -> None:
-        self.deadline, self.spent = deadline, 0
-        self.failures: list[Attempt] = []
-        self.working = prover.search(prover.model.constants, self.failures)
-        self.proof: Proof | None = None
-        self.exhausted = False
-
-    def run(self, work: float) -> Proof | None:
-        """Go on until so much work is done in all. The first attempt is always completed."""
-        while not self.exhausted and (self.spent < work or not self.failures):
-            if time.monotonic() > self.deadline:
-                break
-            try:
-                self.spent += next(self.working)
-            except StopIteration as stopped:
-                self.proof, self.exhausted = stopped.value, True
-        return self.proof
 
 
 def verify(
@@ -58,13 +37,13 @@ def verify(
     """
     deadline = math.inf if timeout is None else time.monotonic() + timeout
     prover = _prover(problem, target, numbers, branches)
-    model, search = prover.model, _Search(prover, deadline)
+    model, search = prover.model, Search(prover, prover.model.constants, deadline)
     if proof := search.run(_BEFORE_GIVING_UP if timeout is None else math.inf):
         return conclusions.proved(model, proof)
     return _unknown(prover, search)
 
 
-def _unknown(prover: Prover, search: _Search) -> Verification:
+def _unknown(prover: Prover, search: Search) -> Verification:
     model = prover.model
     if not search.failures:
         reason = "Time ran out before the first enclosure was complete. Try a longer --timeout."

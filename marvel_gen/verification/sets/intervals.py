@@ -9,7 +9,7 @@ from typing import Any
 from numba import float64
 from numba.extending import intrinsic
 
-from marvel_gen.dynamics.jit import compiled
+from marvel_gen.dynamics.jit import compiled, inlined
 
 Interval = tuple[float, float]
 INFINITY = float("inf")
@@ -24,14 +24,14 @@ def _fma(_context: Any, _a: Any, _b: Any, _c: Any) -> Any:
     return float64(float64, float64, float64), lambda _, ir, __, operands: ir.fma(*operands)
 
 
-@compiled
+@inlined
 def below(x: float) -> float:
     """A double under every real that rounds to x: |x|*2^-52 is at least one spacing."""
     x = LARGEST if x > LARGEST else x
     return x - (abs(x) * _ULP + TINY)
 
 
-@compiled
+@inlined
 def sum_down(a: float, b: float) -> float:
     total = a + b
     part = total - a
@@ -39,7 +39,7 @@ def sum_down(a: float, b: float) -> float:
     return total if error >= 0.0 else below(total)
 
 
-@compiled
+@inlined
 def product_down(a: float, b: float) -> float:
     product = a * b
     not_above = (_fma(a, b, -product) >= 0.0) & (abs(product) > _EXACT_PRODUCTS_FROM)
@@ -63,12 +63,12 @@ def scale(a: Interval, k: float) -> Interval:
     return product_down(low, k), -product_down(high, -k)
 
 
-@compiled
+@inlined
 def hull(a: Interval, b: Interval) -> Interval:
     return (a[0] if a[0] < b[0] else b[0]), (a[1] if a[1] > b[1] else b[1])
 
 
-@compiled
+@inlined
 def meet(a: Interval, b: Interval) -> Interval:
     """The intersection; low > high if there is none. A NaN bound of b is ignored."""
     return (b[0] if b[0] > a[0] else a[0]), (b[1] if b[1] < a[1] else a[1])
@@ -85,7 +85,7 @@ def multiply(a: Interval, b: Interval) -> Interval:
     return hull(scale(a, b[0]), scale(a, b[1]))  # slower, but right at 0 and at infinity
 
 
-@compiled
+@inlined
 def magnitude(a: Interval) -> float:
     return -a[0] if -a[0] > a[1] else a[1]
 
