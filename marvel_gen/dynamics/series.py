@@ -3,11 +3,12 @@
 A kink (`max`, and so `abs`, `min` and `clip`) or a switch (`if`) that can change within a step has
 no Taylor series. Each is rewritten around a new input that may vary at any instant:
 
-    max(a, b) = a + slope*(b - a) + offset        a if c else b = b + weight*(a - b)
+    max(a, b) = a + slope*(b - a) + offset
+    a if margin >= 0 else b = b + (slope*margin + offset)*(a - b)
 
-Before a step, the `kinks` tape sets the slope, and the ranges of offset and weight, from bounds on
-the whole step. The true solution then solves the smooth ODE for some such inputs. A weight in
-[0, 1] also covers a solution that slides along the switch.
+Before a step, the `kinks` tape sets each slope, and the range of each offset, from bounds on the
+whole step. The true solution then solves the smooth ODE for some such inputs. A switch's offset in
+[0, 1] also covers a solution that slides along it, and its slope lets friction pull the set in.
 """
 
 from collections.abc import Callable, Mapping
@@ -19,7 +20,6 @@ from marvel_gen.dynamics.tape import ONE, Instruction, Op, Recorder
 from marvel_gen.dynamics.terms import Term
 
 ORDER = 4
-_CONDITIONS = Op.MARGIN, Op.BOTH, Op.EITHER
 
 
 class _Series:
@@ -106,6 +106,7 @@ class TaylorTapes:
         for instruction in self.field:
             if self.moving.intersection(instruction.sources):
                 self.moving.add(instruction.result)
+        self.comparisons = {i.result for i in self.field if i.op is Op.MARGIN} & self.moving
         self.relaxed: dict[int, tuple[int, ...]] = {}  # the rows that stand in for a kink or switch
         self.kinks = self._record_kinks()
         self.coefficients, self.remainder = Recorder(loop.constants), Recorder(loop.constants)
@@ -129,6 +130,8 @@ class TaylorTapes:
                 values = [slope, tape.emit(Op.CHORD_OFFSET, decider, slope)]
             else:
                 values = [tape.emit(Op.PICK, ONE, Term(tape, ONE, Fraction(0)).stored(), decider)]
+                if instruction.c in self.comparisons:
+                    values.insert(0, tape.emit(Op.SWITCH_SLOPE, decider))
             rows = tuple(self.loop.add_row("kink", Kind.SOURCE) for _ in values)
             for value, row in zip(values, rows, strict=True):
                 tape.output(value, row)
@@ -175,14 +178,14 @@ class TaylorTapes:
             # What is constant over a step is computed as it is written, kinks and all.
             if instruction.result not in self.moving:
                 still[instruction.result] = _repeat(tape, instruction, lambda r: still.get(r, r))
-            if instruction.op not in _CONDITIONS and self._has_series(instruction):
+            if self._has_series(instruction):
                 series[instruction.result] = self._series_of(instruction, of)
         return every, [of(register) for _, register in self.loop.plant.outputs]
 
     def _has_series(self, instruction: Instruction) -> bool:
         """Exact scalings of still values get one too, so that their factors stay exact."""
         if instruction.result in self.moving:
-            return True
+            return instruction.op not in (Op.BOTH, Op.EITHER)
         return instruction.op is Op.SCALE and self._factor(instruction) is not None
 
     def _factor(self, instruction: Instruction) -> Fraction | None:
@@ -190,7 +193,7 @@ class TaylorTapes:
         return low if low == high else None
 
     def _series_of(self, instruction: Instruction, of: Callable[[int], _Series]) -> _Series:
-        op, result, a, b, _ = instruction
+        op, result, a, b, c = instruction
         match op:
             case Op.MOVE:
                 return of(a)
@@ -202,11 +205,14 @@ class TaylorTapes:
                 return of(a) * of(b)
             case Op.SQUARE:
                 return of(a) * of(a)
+            case Op.MARGIN:
+                return of(b) - of(a)
             case Op.MAX:
                 slope, offset = map(of, self.relaxed[result])
                 return slope.line(-1, 1) * of(a) + slope * of(b) + offset
             case Op.PICK:
-                weight = of(self.relaxed[result][0])
+                *slopes, offset = map(of, self.relaxed[result])
+                weight = slopes[0] * of(c) + offset if slopes else offset
                 return weight * of(a) + weight.line(-1, 1) * of(b)
         return of(a).apply(op)
 

@@ -50,6 +50,7 @@ class Op(IntEnum):
     CHORD_SLOPE = 24  # sets only: the slope of a chord of max(a, 0)
     CHORD_OFFSET = 25  # sets only: the range of max(a, 0) - b*a, for a slope b from 0 to 1
     DIVIDE = 26  # points only: a/b
+    SWITCH_SLOPE = 27  # sets only: 0 if margin a has one sign, else at most 1/|a|
 
 
 _REGISTER_OPERANDS = dict.fromkeys(Op, 1) | {Op.JUMP: 0}

@@ -89,7 +89,7 @@ def _argument(model: Model, proof: Sequence[Attempt]) -> str:
         returns = max(recurrence.returns for recurrence in recurrences)
         return (
             f"Reachability{parts} and induction: by sample {entered} every run is in a set that it "
-            f"returns to at least every {returns} samples. That set lies within {_box(model, boxes)}."
+            f"returns to at least every {returns} samples. It lies within {_box(model, boxes)}."
         )
     if model.problem.spec.forever:
         around = [attempt.claim.ranges for attempt in proof if not attempt.claim.initial]

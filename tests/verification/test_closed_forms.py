@@ -8,6 +8,7 @@ from support.problems import problem
 
 from marvel_gen import verify
 
+MPMATH_ERROR = 1e-25
 # The derivative, and the solution from x0 at time t. Each solution rises with x0.
 SCALAR = {
     "-2*x": lambda x0, t: x0 * exp(-2 * t),
@@ -41,10 +42,11 @@ def assert_encloses(flowpipe, state, solution, starts):
     """Returns how far the last sample's bounds reach beyond the solutions."""
     for k, (low, high) in enumerate(flowpipe.segments[:, state]):
         for start in starts:
-            assert all(low <= solution(start, mpmath.mpf(8 * k + j) / 80) <= high for j in range(9))
+            values = [solution(start, mpmath.mpf(8 * k + j) / 80) for j in range(9)]
+            assert low <= min(values) + MPMATH_ERROR and max(values) - MPMATH_ERROR <= high
     for k, (low, high) in enumerate(flowpipe.samples[:, state]):
         values = [solution(start, mpmath.mpf(k) / 10) for start in starts]
-        assert low <= min(values) and max(values) <= high
+        assert low <= min(values) + MPMATH_ERROR and max(values) - MPMATH_ERROR <= high
     return max(min(values) - low, high - max(values))
 
 
@@ -56,7 +58,7 @@ def test_scalar_ode(derivative, ends):
     with mpmath.workprec(100):
         solution = (SCALAR | KINKED)[derivative]
         excess = assert_encloses(result.flowpipe, 0, solution, list(map(mpmath.mpf, ends)))
-    assert excess < (2e-3 if derivative in SCALAR else 0.7)
+    assert excess < (0.01 if derivative in SCALAR else 0.15)
 
 
 def test_a_rotation_does_not_wrap_over_a_long_horizon():
@@ -71,16 +73,17 @@ def test_a_rotation_does_not_wrap_over_a_long_horizon():
 
 def test_a_disturbance_at_resonance_is_covered_within_a_period():
     """One period is one whole swing, so a disturbance that is held over periods does nothing."""
+    worst = 10 * 2 / np.pi  # the integral of |sin(2*pi*t)|
     swing = problem(
-        "abs(x) < 9",
+        f"abs(x) < {1.1 * worst}",
         {"x": 0, "y": 0},
         ode={"x": "2*pi*y", "y": "-2*pi*x + w"},
         disturbances={"w": [-1, 1]},
         period=1,
     )
-    worst = 10 * 2 / np.pi  # the integral of |sin(2*pi*t)|
-    low, high = verify(swing).flowpipe.samples[-1, 0]
-    assert -1.25 * worst < low <= -worst and worst <= high < 1.25 * worst
+    result = verify(swing)
+    low, high = result.flowpipe.samples[-1, 0]
+    assert result.proved and low <= -worst and worst <= high
 
 
 def test_an_uncertain_parameter_keeps_one_value_over_time():

@@ -23,14 +23,14 @@ OPERATIONS = {
     "min": (Term.minimum, min),
     "abs": (lambda a, _: a.maximum(-a), lambda a, _: abs(a)),
     "nearest": (lambda a, _: a.apply(Op.NEAREST), lambda a, _: mpmath.nint(a)),
-    **{
-        name: (
-            lambda a, _, op=Op[name.upper()]: a.apply(op),
-            lambda a, _, function=getattr(mpmath, name): function(a),
-        )
-        for name in ("sqrt", "exp", "log", "sin", "cos", "tan", "atan", "tanh")
-    },
 }
+
+
+def function(name):
+    return lambda a, _: a.apply(Op[name.upper()]), lambda a, _: getattr(mpmath, name)(a)
+
+
+OPERATIONS |= {n: function(n) for n in ("sqrt", "exp", "log", "sin", "cos", "tan", "atan", "tanh")}
 
 
 def precise(value):

@@ -14,7 +14,7 @@ from marvel_gen.verification.sets.fences import Fences, add_fence, tighten
 from marvel_gen.verification.sets.forms import HIGH, LOW, Space
 from marvel_gen.verification.sets.functions import grid_below, image
 from marvel_gen.verification.sets.intervals import INFINITY, TINY, Interval
-from marvel_gen.verification.sets.nonlinear import apply_function, kink_offset, kink_slope
+from marvel_gen.verification.sets.nonlinear import apply_function, kink_offset, kink_slope, switch_slope
 
 INTERVALS_ONLY = 0  # as a width
 
@@ -90,6 +90,8 @@ def _on_intervals(registers: Floats, op: int, a: int, b: int, c: int, table: Flo
         return np.ceil(low), np.floor(high)
     if op == Op.CHORD_SLOPE:
         return kink_slope(x), kink_slope(x)
+    if op == Op.SWITCH_SLOPE:
+        return switch_slope(x), switch_slope(x)
     y = form.bounds(registers, b)
     if op == Op.MARGIN:
         return intervals.subtract(y, x)

@@ -32,6 +32,13 @@ def kink_offset(x: Interval, slope: float) -> Interval:
 
 
 @compiled
+def switch_slope(margin: Interval) -> float:
+    """With this slope, (1 if margin >= 0 else 0) - slope*margin still lies from 0 to 1."""
+    reach = intervals.magnitude(margin)
+    return 0.99 / reach if margin[0] < 0.0 <= margin[1] and reach > 1e-100 else 0.0
+
+
+@compiled
 def _taylor(
     forms: Floats, to: int, op: int, a: int, y: Interval, width: int, space: Space
 ) -> float:
