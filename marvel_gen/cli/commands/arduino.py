@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from marvel_gen.cli.common import (
+    BranchesOption,
+    Exit,
+    NumbersOption,
+    ProblemArgument,
+    TimeoutOption,
+)
+
+
+def command(
+    source: ProblemArgument,
+    libraries: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The sketchbook's libraries.")
+    ] = Path("libraries"),
+    name: Annotated[str | None, typer.Option(metavar="N", help="As for `emit`.")] = None,
+    numbers: NumbersOption = None,
+    branches: BranchesOption = None,
+    timeout: TimeoutOption = None,
+) -> None:
+    """Write the proved C as an Arduino library."""
+    from marvel_gen.gate.arduino import emit_arduino
+    from marvel_gen.problem.claims import claims
+    from marvel_gen.program.loading import load
+
+    problem = load(source)
+    emission = emit_arduino(
+        problem, libraries, numbers=numbers, branches=branches, name=name, timeout=timeout
+    )
+    if not emission.proved:
+        typer.echo(f"Refused, and nothing was written: {emission.reason}", err=True)
+        raise typer.Exit(Exit.REFUSED)
+    typer.echo("\n".join(claims(problem).lines()))
+    typer.echo(f"The library is {libraries / emission.name}: #include <{emission.name}.h>")
