@@ -109,7 +109,7 @@ def example(truth: Truth) -> Any:
     """A model in which the truth holds, or None if Z3 proves that there is none."""
     # With choices lifted out of sums and comparisons, what is left are bounds on single variables.
     lift = z3.OrElse(z3.TryFor("blast-term-ite", _LIFTING_MS), "skip")
-    solver = z3.Then("simplify", lift, "simplify", "smt").solver()
+    solver = z3.Then("simplify", z3.When(z3.Probe("is-qflia"), lift), "simplify", "smt").solver()
     solver.set(timeout=_PATIENCE_MS)
     solver.add(truth)
     if (answer := solver.check()) == z3.unknown:

@@ -13,7 +13,7 @@ from marvel_gen.codegen.equivalence import code_fault
 from marvel_gen.codegen.seal import has_seal, is_intact
 from marvel_gen.codegen.spelling import code_name
 from marvel_gen.errors import InputError
-from marvel_gen.gate.certificate import PATTERN, Certificate, certify, digest
+from marvel_gen.gate.certificate import PATTERN, Certificate, certify, digest, source_of
 from marvel_gen.gate.emission import why_unproved
 from marvel_gen.gate.ranges import supports, with_ranges
 from marvel_gen.gate.writing import read_text
@@ -48,7 +48,7 @@ def check(folder: str | os.PathLike[str], *, timeout: float | None = None) -> Ch
         try:
             certificate = _read_certificate(path)
             covered |= certificate.files.keys()
-            _check(certificate, path, timeout)
+            _check(certificate, root, timeout)
             passed.append(path.name)
         except (_Failure, InputError) as failure:
             failures[path.name] = str(failure)
@@ -73,9 +73,9 @@ def _read_certificate(path: Path) -> Certificate:
     return certificate
 
 
-def _check(certificate: Certificate, path: Path, timeout: float | None) -> None:
-    files = _certified_files(certificate, path.parent)
-    problem = certificate.problem.problem(path.parent)
+def _check(certificate: Certificate, folder: Path, timeout: float | None) -> None:
+    files = _certified_files(certificate, folder)
+    problem = certificate.problem.problem(folder)
     if problem.digest != certificate.problem.sha256:
         raise _Failure(f"{problem.source} has changed since the code was emitted")
     name = code_name(problem, certificate.name)
@@ -85,7 +85,7 @@ def _check(certificate: Certificate, path: Path, timeout: float | None) -> None:
     # Gate 2 skips comments, and the claims are in them.
     if files != print_files(problem, kernel, name, proved=True):
         raise _Failure(f"the text is not what `emit` writes{_blame(certificate)}")
-    honest = certify(problem, certificate.problem, kernel, name, files)
+    honest = certify(problem, source_of(problem, folder), kernel, name, files)
     for key, value in honest:
         if key not in ("seal", "tools") and getattr(certificate, key) != value:
             raise _Failure(f"the certificate's `{key}` is not what was proved")

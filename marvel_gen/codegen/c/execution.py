@@ -114,6 +114,11 @@ class Call:
         match node:
             case c_ast.Decl():
                 self._declare(node)
+            case c_ast.Assignment(op="=", lvalue=c_ast.StructRef(type=".") as target, rvalue=value):
+                whole = self.places[self._name(target.name)].type
+                if not isinstance(whole, Union) or whole.members.get(target.field.name) != "real":
+                    raise CodeFault(f"`.{target.field.name}` is not a float")
+                self._assign(target.name, Typed(self._converted(self._value(value), "real"), whole))
             case c_ast.Assignment(op="=", lvalue=target, rvalue=value):
                 self._assign(target, self._value(value))
             case c_ast.Assignment(op="|=", lvalue=target, rvalue=value):
@@ -143,14 +148,8 @@ class Call:
             raise CodeFault(f"`{node.name}` is declared twice")
         self.places[node.name] = place
         self.machine.variables.pop(node.name, None)  # left by a block that has ended
-        match place.type, node.init:
-            case _, None:
-                return
-            case Union(), c_ast.InitList(exprs=[first]):
-                term = self._converted(self._value(first), "real")
-            case _:
-                term = self._converted(self._value(node.init), place.type)
-        self.machine.variables[node.name] = term
+        if node.init is not None:
+            self.machine.variables[node.name] = self._converted(self._value(node.init), place.type)
 
     def _name(self, node: Node) -> str:
         match node:

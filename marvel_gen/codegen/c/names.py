@@ -33,8 +33,7 @@ _HEADERS = re.compile(
 )
 # The parameters, variables and helpers of the source file.
 _OURS = re.compile(
-    "state|in|out|bad|outside|status|float_bits_t|rank|rank_neg|is_finite"
-    "|absolute|minimum|maximum|sigmoid"
+    "state|in|out|bad|outside|status|rank|rank_neg|is_finite|absolute|minimum|maximum|sigmoid"
 )
 
 
@@ -55,7 +54,7 @@ class Names:
         self._ours = re.compile(
             rf"{self.prefix}_(\w+_(BIT|MIN|MAX|FALLBACK)|H_INCLUDED|PERIOD_S|PROVED_STEPS"
             rf"|PROBLEM_SHA256|{'|'.join(Status.__members__)})"
-            rf"|{name}_(init|step|(sensors|commands|state|status)_t)"
+            rf"|{name}_(init|step|(sensors|commands|state|status|bits)_t)"
         )
         sensors = self._members([given.name for given in kernel.inputs])
         commands = self._members([command.name for command in kernel.commands])

@@ -151,8 +151,6 @@ class CCode:
 
     def _read_union(self, node: Node) -> str:
         members = {name: place.type for name, place in self._members(node, c_ast.Union).items()}
-        if next(iter(members.values())) != "real":
-            raise unmodelled(node)
         self._scope.types[node.name] = Union(members)
         return str(node.name)
 
