@@ -41,8 +41,15 @@ class FloatFormat:
     def inward(self, bounds: Range) -> tuple[float, float]:
         return self._on_grid(bounds.low, math.ceil), self._on_grid(bounds.high, math.floor)
 
-    def outward(self, bounds: Range) -> tuple[float, float]:
-        return self._on_grid(bounds.low, math.floor), self._on_grid(bounds.high, math.ceil)
+    def outward(self, low: float, high: float) -> tuple[float, float]:
+        return 0.0 - self._upward(-low), self._upward(high)
+
+    def _upward(self, value: float) -> float:
+        """`_on_grid` with `ceil`, for a double. Every step is exact, with no slow fractions."""
+        if not self.rounding.absolute <= abs(value) <= self.rounding.largest:
+            return self._on_grid(Fraction(value), math.ceil)
+        mantissa, exponent = math.frexp(value)
+        return math.ldexp(math.ceil(math.ldexp(mantissa, self.bits)), exponent - self.bits)
 
     def _on_grid(self, value: Fraction, to_integer: Callable[[Fraction], int]) -> float:
         """Constants are zero or normal, so that flush-to-zero cannot change them."""

@@ -13,10 +13,9 @@ A bad reading gives the fallbacks and changes neither memory nor the step count.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, IntEnum
-from fractions import Fraction
 
 from marvel_gen.problem.expressions import Expression, Operator
-from marvel_gen.problem.model import Branches, Numbers, Range, Target
+from marvel_gen.problem.model import Branches, Numbers, Target
 from marvel_gen.program.formats import FloatFormat, Rounding
 
 
@@ -157,7 +156,7 @@ class Kernel:
     def covering(self, readings: Sequence[tuple[float, float]], steps: int | None) -> "Kernel":
         """This Kernel, knowing what gate 1 covered. Only its statuses change, never a command."""
         inputs = tuple(
-            replace(given, proved=self.format.outward(Range(Fraction(low), Fraction(high))))
+            Input(given.name, given.valid, self.format.outward(low, high))
             for given, (low, high) in zip(self.inputs, readings, strict=True)
         )
         return replace(self, inputs=inputs, proved_steps=steps)

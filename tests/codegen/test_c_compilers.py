@@ -76,6 +76,14 @@ def test_nothing_is_fused(folder, compiler):
     assert not re.search(r"\b(vfn?m[as]|fn?m(add|sub)|fml[as])", assembly)
 
 
+@needs("clang")
+def test_clang_may_not_reorder(folder):
+    flags = "-O2", "-fassociative-math", "-fno-signed-zeros", "-S", "-emit-llvm"
+    code = run("clang", *flags, "oscillator.c", "-o", "-", folder=folder)
+    assert b"fadd" in code
+    assert b"fadd reassoc" not in code
+
+
 @needs("arm-none-eabi-gcc")
 def test_a_tree_and_its_checks_need_no_float_library(folder):
     compiler = "arm-none-eabi-gcc", "-mcpu=cortex-m0", "-Os"

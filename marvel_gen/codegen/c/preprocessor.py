@@ -46,6 +46,9 @@ _SOURCE = """\
 #else
 #pragma STDC FP_CONTRACT OFF
 #endif
+#if defined(__clang__) && (__clang_major__ >= 13)
+#pragma clang fp reassociate(off)
+#endif
 @"""
 
 
