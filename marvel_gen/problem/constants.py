@@ -58,7 +58,8 @@ def _apply(applied: Operator, *operands: Fraction) -> Fraction:
         value = Fraction(MEANINGS[applied](*operands))
     except (ArithmeticError, ValueError):
         shown = ", ".join(f"{float(operand):g}" for operand in operands)
-        raise InputError(f"`{applied.value}` of {shown} has no finite value") from None
+        fix = "Correct the formula, or rescale the units."
+        raise InputError(f"`{applied.value}` of {shown} has no finite value", fix) from None
     if abs(value) > LARGEST_NUMBER:
         raise InputError(f"a constant is beyond {LARGEST_NUMBER:g}", "Rescale the units.")
     return value if bits(value) <= MAX_EXACT_BITS else Fraction(float(value))

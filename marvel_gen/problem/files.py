@@ -37,7 +37,7 @@ def read_problem(source: str | os.PathLike[str]) -> Problem:
         return parse_problem(_builtin_text(name), name)
     with located(file=str(path)):
         try:
-            with path.open(encoding="utf-8-sig") as file:
+            with path.open(encoding="utf-8") as file:
                 text = file.read(MAX_FILE_BYTES + 1)
         except FileNotFoundError:
             fix = suggestion(str(path), builtin_names())
@@ -53,6 +53,7 @@ def parse_problem(text: str, name: str, path: Path | None = None) -> Problem:
     with located(file=str(path or name)):
         if len(text) > MAX_FILE_BYTES:
             raise InputError(f"is longer than {MAX_FILE_BYTES:,} characters")
+        text = re.sub("\r\n?", "\n", text.removeprefix("\N{BYTE ORDER MARK}"))
         try:
             document = tomllib.loads(text, parse_float=Decimal)
         except (ValueError, InvalidOperation, RecursionError) as error:

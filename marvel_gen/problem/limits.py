@@ -3,6 +3,9 @@
 MAX_FILE_BYTES = 1_000_000
 MAX_NESTING = 120  # of an expression, and of a program's `if` and `elif`
 MAX_TERMS = 20_000  # in one expression
+MAX_PROGRAM_TERMS = 100_000
+MAX_LISTED = 32  # entries in a list of `pid` or `blend`
+MAX_HISTORY = 1000  # memory variables that all the `pid` calls add
 MAX_DIGITS = 100  # of one written number
 MAX_STATES = 64
 MAX_SIGNALS = 128  # of each kind: inputs, sensors, parameters, disturbances, memory

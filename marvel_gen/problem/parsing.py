@@ -6,9 +6,19 @@ import warnings
 from collections.abc import Callable, Sequence
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
+from itertools import pairwise
 
 from marvel_gen.errors import InputError, suggestion
-from marvel_gen.problem.expressions import Apply, Expression, Name, Number, Operator, since
+from marvel_gen.problem.constants import constant_value
+from marvel_gen.problem.expressions import (
+    Apply,
+    Expression,
+    Name,
+    Number,
+    Operator,
+    names_in,
+    since,
+)
 from marvel_gen.problem.limits import LARGEST_NUMBER, MAX_DIGITS, MAX_NESTING, MAX_TERMS
 
 ARITHMETIC: dict[type[ast.AST], Operator] = {
@@ -80,6 +90,8 @@ def parse_python(source: str) -> list[ast.stmt]:
 class ExpressionReader:
     """Reads the nodes of one source text. Numbers and conditions never stand in for each other."""
 
+    most_terms = MAX_TERMS
+
     def __init__(self, source: str) -> None:
         self.lines = source.encode().splitlines()
         self.terms = 0
@@ -101,7 +113,10 @@ class ExpressionReader:
                 return Apply(Operator.NEGATE, (self.number(operand, depth),))
             case ast.BinOp(left=left, op=op, right=right) if type(op) in ARITHMETIC:
                 operands = self.number(left, depth), self.number(right, depth)
-                return Apply(ARITHMETIC[type(op)], operands)
+                result = Apply(ARITHMETIC[type(op)], operands)
+                if isinstance(op, ast.Pow) and not names_in(result):
+                    constant_value(result, {})  # refuses a power that has no finite value
+                return result
             case ast.IfExp(test=test, body=then, orelse=otherwise):
                 arms = self.number(then, depth), self.number(otherwise, depth)
                 return Apply(Operator.CHOOSE, (self.condition(test, depth), *arms))
@@ -122,9 +137,12 @@ class ExpressionReader:
                 joiner = Operator.AND if isinstance(op, ast.And) else Operator.OR
                 return _paired(joiner, [self.condition(value, depth) for value in values])
             case ast.Compare(ops=ops) if all(type(op) in _COMPARISONS for op in ops):
-                sides = [self.number(side, depth) for side in (node.left, *node.comparators)]
-                links = zip(ops, sides, sides[1:], strict=False)
-                tests = [Apply(_COMPARISONS[type(op)], (a, b)) for op, a, b in links]
+                # A middle side is read for both its links, so that it counts twice in `terms`.
+                links = zip(ops, pairwise((node.left, *node.comparators)), strict=True)
+                tests = [
+                    Apply(_COMPARISONS[type(op)], (self.number(a, depth), self.number(b, depth)))
+                    for op, (a, b) in links
+                ]
                 return _paired(Operator.AND, tests)
         cause = f"`{self.quote(node)[:80]}` is not a condition"
         raise InputError(cause, "Write comparisons such as `x <= 1`, joined by and, or, not.")
@@ -153,11 +171,11 @@ class ExpressionReader:
             raise InputError(f"the exponent of `{self.quote(node)[:80]}` is too large") from None
 
     def descend(self, depth: int) -> int:
-        self.terms = self.terms + 1 if depth else 1
+        self.terms += 1
         if depth >= MAX_NESTING:
             raise InputError(f"nested or chained deeper than {MAX_NESTING} levels", _TOO_DEEP)
-        if self.terms > MAX_TERMS:
-            raise InputError(f"more than {MAX_TERMS} terms", _TOO_DEEP)
+        if self.terms > self.most_terms:
+            raise InputError(f"more than {self.most_terms:,} terms", "Simplify it.")
         return depth + 1
 
 

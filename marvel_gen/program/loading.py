@@ -2,10 +2,9 @@
 
 import os
 
-from marvel_gen.errors import located
 from marvel_gen.problem.files import parse_problem, read_problem
 from marvel_gen.problem.model import Problem
-from marvel_gen.program.syntax import parse_program
+from marvel_gen.program.lowering import check_program
 
 
 def load(source: str | os.PathLike[str]) -> Problem:
@@ -19,7 +18,6 @@ def loads(text: str, name: str = "controller") -> Problem:
 
 
 def _with_program_read(problem: Problem) -> Problem:
-    if problem.controller:
-        with located(file=problem.source):
-            parse_program(problem.controller.program)
+    if problem.controller and problem.controller.program.strip():
+        check_program(problem)
     return problem

@@ -10,7 +10,7 @@ from marvel_gen.problem.expressions import Apply, Expression, Name, Operator, na
 from marvel_gen.problem.model import Actuator, Branches, Controller, Numbers, Problem, Target
 from marvel_gen.program import kernel
 from marvel_gen.program.discrete import require_listed_values
-from marvel_gen.program.formats import FloatFormat, number_format
+from marvel_gen.program.formats import FLOAT64, FloatFormat, number_format
 from marvel_gen.program.kernel import Assign, Branch, Build, Kernel, Opcode, Operation, Value
 from marvel_gen.program.names import NamePool
 from marvel_gen.program.shorthand import Expander, once
@@ -74,6 +74,12 @@ def lower(problem: Problem, build: Build) -> Kernel:
         )
         require_listed_values(lowered, problem.actuators)
     return lowered
+
+
+def check_program(problem: Problem) -> None:
+    """Raise any fault that the program has in every build."""
+    with located(file=problem.source, key="controller.program"):
+        _Lowering(problem, FLOAT64, smooth=False).program()
 
 
 def _command(name: str, actuator: Actuator, numbers: FloatFormat) -> kernel.Command:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial, reduce
+from itertools import islice
 
 from marvel_gen.errors import InputError, located
 from marvel_gen.problem.constants import constant_value
@@ -17,7 +18,7 @@ from marvel_gen.problem.expressions import (
     names_in,
     walk,
 )
-from marvel_gen.problem.limits import MAX_DELAY
+from marvel_gen.problem.limits import MAX_DELAY, MAX_HISTORY, MAX_TERMS
 from marvel_gen.program.names import NamePool
 from marvel_gen.program.syntax import Assignment, If, SourceStatement, assigned_names, at_line
 
@@ -51,7 +52,7 @@ class Expander:
         self.memory: list[str] = []
         self.before: list[SourceStatement] = []
         self.assigned_inside: set[str] = set()
-        self.line = 0
+        self.line = self.blended_terms = 0
 
     def program(self, statements: Sequence[SourceStatement]) -> list[SourceStatement]:
         expanded: list[SourceStatement] = []
@@ -123,6 +124,9 @@ class Expander:
     def blend(
         self, primitives: Sequence[Expression], weights: Sequence[Expression], heat: Expression
     ) -> Expression:
+        if names_in(heat) <= self.constants.keys() and constant_value(heat, self.constants) <= 0:
+            raise InputError("the temperature of `blend` must be above 0", "The default is 1.")
+
         def share(own: Expression) -> Expression:
             """1/sum(exp(other - own)), capped so that it cannot overflow."""
             gaps = (
@@ -133,12 +137,20 @@ class Expander:
             return _apply(Operator.DIVIDE, ONE, _sum(_apply(Operator.EXP, gap) for gap in capped))
 
         pairs = zip(weights, primitives, strict=True)
-        return _sum(_apply(Operator.MULTIPLY, share(weight), law) for weight, law in pairs)
+        total = _sum(_apply(Operator.MULTIPLY, share(weight), law) for weight, law in pairs)
+        self.blended_terms += sum(1 for _ in islice(walk(total), MAX_TERMS + 1))
+        if self.blended_terms > MAX_TERMS:
+            cause = f"`blend` expands to more than {MAX_TERMS:,} terms"
+            raise InputError(cause, "Name the weights in [controller.constants], or use fewer.")
+        return total
 
     def assign(self, wish: str, value: Expression) -> Name:
         self.before.append(Assignment(name := self.pool.fresh(wish), value, self.line))
         return Name(name)
 
     def remember(self, wish: str) -> Name:
+        if len(self.memory) == MAX_HISTORY:
+            cause = f"`pid` needs more than {MAX_HISTORY} memory variables"
+            raise InputError(cause, "Use shorter windows.")
         self.memory.append(name := self.pool.fresh(wish))
         return Name(name)

@@ -1,14 +1,15 @@
 """The controller language: Python assignments under `if`, read into statements."""
 
 import ast
-import textwrap
+import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 from marvel_gen.errors import InputError, located, suggestion
 from marvel_gen.problem.expressions import Apply, Expression, Name, Number, Operator
-from marvel_gen.problem.limits import MAX_NESTING
+from marvel_gen.problem.limits import MAX_LISTED, MAX_NESTING, MAX_PROGRAM_TERMS
 from marvel_gen.problem.parsing import (
     ARITHMETIC,
     ExpressionReader,
@@ -44,7 +45,11 @@ SourceStatement = Assignment | If
 
 def program_source(program: str) -> str:
     """The text that is parsed, and that the positions of literals refer to."""
-    return textwrap.dedent(in_python_spelling(program))
+    text = in_python_spelling(program)
+    # Unlike `textwrap.dedent`, this lets a comment stand left of the code.
+    indents = re.findall(r"^[ \t]*(?=[^\s#])", text, re.MULTILINE)
+    margin = os.path.commonprefix(indents)
+    return "\n".join(line.removeprefix(margin) for line in text.split("\n"))
 
 
 def parse_program(program: str) -> tuple[SourceStatement, ...]:
@@ -66,6 +71,8 @@ def assigned_names(statements: Sequence[SourceStatement]) -> Iterator[str]:
 
 
 class _ProgramReader(ExpressionReader):
+    most_terms = MAX_PROGRAM_TERMS
+
     def block(self, nodes: Sequence[ast.stmt], depth: int) -> tuple[SourceStatement, ...]:
         if depth > MAX_NESTING:
             cause = f"`if` and `elif` nest deeper than {MAX_NESTING} levels"
@@ -114,4 +121,6 @@ class _ProgramReader(ExpressionReader):
 
     def entries(self, node: ast.expr, depth: int) -> tuple[Expression, ...]:
         nodes = node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
+        if len(nodes) > MAX_LISTED:
+            raise InputError(f"a list has more than {MAX_LISTED} entries", "Use several calls.")
         return tuple(self.number(entry, depth) for entry in nodes)
