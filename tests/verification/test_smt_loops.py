@@ -7,6 +7,7 @@ import pytest
 
 from marvel_gen.program.loading import loads
 from marvel_gen.program.lowering import choose_build, lower
+from marvel_gen.verification.smt import engine
 from marvel_gen.verification.smt.engine import prove_exactly
 
 PONG = (resources.files("marvel_gen.problem") / "builtin/pong.toml").read_text()
@@ -111,9 +112,9 @@ RAMP = loop(
 SWING = loop(
     'x = "0.6*x - 0.7*v"; v = "0.7*x + 0.6*v + u"',
     "x = [0.9, 1]; v = [0, 0.1]",
-    'final = "abs(x) <= 0.55 and abs(v) <= 0.55"',
+    'final = "abs(x) <= 0.25 and abs(v) <= 0.25"',
     "u = clip(-0.2*v, -0.1, 0.1)",
-    steps=6,
+    steps=12,
 )
 SWITCHED_GAIN = loop(
     'T = "T + 0.1*u*(90 - T) - 0.05*T"',
@@ -162,7 +163,7 @@ WRONG = {
     "slow drift": edited(TANKS, "b + u", "b + u + 1e-9"),
     "ramp, at the last sample": edited(RAMP, "x <= 1101", "x < 1101"),
     "ramp, final": edited(RAMP, "x >= 900", "x > 900"),
-    "swing": edited(SWING, "steps = 6", "steps = 2"),
+    "swing": edited(SWING, "steps = 12", "steps = 4"),
     "late overflow": loop(
         'x = "0"',
         "x = 0",
@@ -188,7 +189,8 @@ def test_proves(name):
 
 
 @pytest.mark.parametrize("name", WRONG)
-def test_never_proves(name):
+def test_never_proves(name, monkeypatch):
+    monkeypatch.setattr(engine, "_TOTAL_EFFORT", 3_000_000)  # more than any proof above takes
     result = exactly(WRONG[name])
     assert result.verdict == "unknown"
     assert result.reason

@@ -151,7 +151,7 @@ def _is_never_passed(level: Fraction, rounding: Rounding | None) -> bool:
 
 def _rounded(result: str, exact: str, rounding: Rounding, anchors: list[Fraction]) -> str:
     absolute = max(rounding.absolute, _SMALLEST_ERROR)
-    size = "(ite (<= 0.0 x) x (- x))"
+    size = "(ite (<= 0.0 x) x (- x))" if rounding.relative else "0.0"
     error = f"(+ (* {number(rounding.relative)} {size}) {number(absolute)})"
     promises = [f"(<= (- {error}) (- {result} x) {error})"]
     for level in map(number, anchors):

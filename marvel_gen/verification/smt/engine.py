@@ -1,7 +1,7 @@
 """The search for an exact proof. `induction` decides; all else here only proposes."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 
@@ -25,6 +25,8 @@ from marvel_gen.verification.smt.wording import describe
 _RUNS, _PERIODS = 128, 100  # simulated before the search
 _FOLLOWERS, _FOLLOWED_PERIODS = 8, 16  # simulated from each state that Z3 adds
 _ATTEMPT_EFFORT, _TOTAL_EFFORT = 3_000_000, 7_000_000  # in Z3's resource units
+_HEADROOM = 64  # how far above the simulated states a rounded value may be in a whole run
+_SHORT_RUN = 16  # so few steps are quicker to unroll than to find an invariant for
 _MAX_UNROLLED_NODES = 10_000
 
 
@@ -78,18 +80,20 @@ class _Search:
         reason = f"the exact engine found no invariant that rules out {self.obstacle}"
         return Verification("unknown", self.kernel, math.inf, reason)
 
-    def _attempts(self) -> Iterator[tuple[int, int | None]]:
+    def _attempts(self) -> list[tuple[int, int | None]]:
         """How many periods to look at, and how many digits bounds have (None: no invariant)."""
-        yield 1, 2
+        attempts: list[tuple[int, int | None]] = [(1, 2), (1, 3), *((2**n, 2) for n in range(1, 6))]
         if not self.spec.forever:
-            yield self.spec.steps, None
-        yield 1, 3
-        yield from ((depth, 2) for depth in (2, 4, 8, 16, 32))
+            attempts.insert(0 if self.spec.steps <= _SHORT_RUN else 2, (self.spec.steps, None))
+        return attempts
 
-    def _by_unrolling(self) -> Verification:
-        whole = Unrolling(self.encoding, self.budget, self.spec.steps, from_start=True)
+    def _by_unrolling(self) -> Verification | None:
+        size = 2.0 ** math.frexp(_HEADROOM * np.abs(self.runs.points).max(initial=1))[1]
+        coarse = Encoding(System(self.system.loop, size))
+        whole = Unrolling(coarse, self.budget, self.spec.steps, from_start=True)
         if trace := whole.counterexample([]):
-            raise _ReachableFaultError(trace.fault)
+            self.obstacle = trace.fault or self.obstacle
+            return None
         return self._proof([whole], [], f"Z3 checked every run of {self.spec.steps} steps")
 
     def _by_induction(self, depth: int, digits: int) -> Verification | None:

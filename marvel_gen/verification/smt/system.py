@@ -43,10 +43,10 @@ class System:
     It meets the spec, with status 0 throughout, if no period has one of the `faults`.
     """
 
-    def __init__(self, loop: Loop) -> None:
+    def __init__(self, loop: Loop, size: float | None = None) -> None:
         if loop.problem.plant.continuous or loop.timers:
             raise UnsuitableError
-        self.spec, self.graph = loop.problem.spec, Graph()
+        self.loop, self.spec, self.graph = loop, loop.problem.spec, Graph()
         self.faults: dict[str, Condition] = {}
         self.readings: list[Gauge] = []  # each reading's negation, then the reading
         self.shortfalls: dict[str, Gauge] = {}  # the negation of each clause's margin
@@ -57,7 +57,7 @@ class System:
         first = {row: form for row, form in first.items() if row not in fixed}
         first[self._wait] = constant(0)
         before = {row: self.graph.unknown(Carried(row)) for row in first}
-        runner = TapeRunner(loop, self.graph, before | fixed)
+        runner = TapeRunner(loop, self.graph, before | fixed, size)
         self._run_period(runner)
         self.grids = lasting_grids(self.graph, first, runner.rows)
         self.faults["an overflow"] = self._overflow(runner.roundings)

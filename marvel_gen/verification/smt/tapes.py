@@ -1,10 +1,11 @@
 """The loop's tapes, run on a graph: every path at once, each under its own condition."""
 
 from collections import defaultdict
+from fractions import Fraction
 from typing import NamedTuple
 
 from marvel_gen.dynamics.loop import Kind, Loop
-from marvel_gen.dynamics.tape import Instruction, Op, Recorder
+from marvel_gen.dynamics.tape import Instruction, Op, Recorder, round_up
 from marvel_gen.program.formats import Rounding
 from marvel_gen.verification.smt.graph import (
     FALSE,
@@ -24,10 +25,16 @@ class Margin(NamedTuple):
 
 
 class TapeRunner:
-    """`rows` is what each row holds now. `roundings` says when each rounding node is reached."""
+    """`rows` is what each row holds now. `roundings` says when each rounding node is reached.
 
-    def __init__(self, loop: Loop, graph: Graph, rows: dict[int, Affine]) -> None:
-        self.loop, self.graph, self.rows = loop, graph, rows
+    With a `size`, every rounding errs as it may at that size, and a larger value is an overflow.
+    That promises less, but spares the solver a case for the sign of each rounded value.
+    """
+
+    def __init__(
+        self, loop: Loop, graph: Graph, rows: dict[int, Affine], size: float | None = None
+    ) -> None:
+        self.loop, self.graph, self.rows, self.size = loop, graph, rows, size
         self.roundings: dict[int, Condition] = {}
         self._values: dict[int, Affine] = {}
         self._margins: dict[int, Margin] = {}
@@ -97,6 +104,11 @@ class TapeRunner:
                 return graph.unknown(Rounded(values[a], None))
             case Op.ROUND:
                 relative, absolute, largest, exact_bits = (float(v) for v, _ in ends[c : c + 4])
+                if self.size:
+                    absolute = round_up(
+                        2 * max(Fraction(absolute), ends[c][0] * Fraction(self.size))
+                    )
+                    relative, largest = 0.0, min(largest, self.size)
                 self.roundings[len(graph.nodes)] = reached
                 rounding = Rounding(relative, absolute, largest, int(exact_bits))
                 return graph.unknown(Rounded(values[a], rounding))
