@@ -51,12 +51,12 @@ def van_der_pol(_, x, u):
     return x[1], (1 - x[0] ** 2) * x[1] - x[0] + u
 
 
-def peer_ends(runs, tolerance):
+def peer_ends(runs, tolerance, **more):
     """Each run's last state by one solve_ivp call a period. The commands cost it nothing."""
     ends = []
     for x, commands, _ in runs:
         for u in commands:
-            options = {"args": (u,), "rtol": tolerance, "atol": tolerance}
+            options = {"args": (u,), "rtol": tolerance, "atol": tolerance, **more}
             x = solve_ivp(van_der_pol, (0, PERIOD), x, "DOP853", **options).y[:, -1]
         ends.append(x)
     return np.array(ends)
@@ -74,7 +74,7 @@ def traced_runs():
 
 def against_solve_ivp():
     runs = traced_runs()
-    truth = peer_ends(runs, 3e-14)
+    truth = peer_ends(runs, 3e-14, max_step=PERIOD / 4)
     error = np.abs(np.array([end for *_, end in runs]) - truth).max()
     tolerance = 1e-3
     while (peer_error := np.abs(peer_ends(runs, tolerance) - truth).max()) > max(error, 1e-12):

@@ -113,7 +113,7 @@ class Campaign:
     def _run_covered(self, scenario: Scenario, steps: int) -> Floats:
         outcome = self.outcome
         batch = self._run_batch(scenario, steps)
-        errors = np.nan_to_num(batch.motion.error[~batch.monitor.failed[Kind.SPEC]])
+        errors = np.nan_to_num(batch.motion.error[:, ~batch.monitor.failed[Kind.SPEC]])
         outcome.integration_error = float(errors.max(initial=outcome.integration_error))
         for clause, margins in batch.monitor.margins.items():
             least = np.fmin.reduce(margins, initial=outcome.margins.get(clause, np.inf))

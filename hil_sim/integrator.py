@@ -12,16 +12,18 @@ import numpy as np
 from numpy.polynomial import Legendre
 from numpy.polynomial.legendre import legint, legval, legvander
 
-from hil_sim.system import Floats, Indices
+from hil_sim.system import Flags, Floats, Indices
 
 TOLERANCE = 1e-10  # of one step, anywhere along it, relative to the state's scale
 POINTS = np.linspace(0, 1, 17)  # where along each step the solution is reported
 _STAGES = 8
 _MAX_ITERATIONS = 16
 _LOOK_FOR_STIFFNESS = 12  # attempts between two looks
+_CHATTER, _STUCK = 200, 2000  # attempts in one call, with and without a switch in the plant
 _STIFF = 20  # time constants in a period
 _SHORTEST_STEP = 1e-12  # of a period
-_COARSE_STEP = 1 / 64  # of a period; forced on a lane that makes no headway, as when it chatters
+_COARSE_STEP = 1 / 32  # of a period; the shortest once a lane makes no headway, as in chatter
+_FORCED_ITERATIONS = 3  # for a step that is taken whatever its error
 
 Rates = Callable[[Floats, Floats], Floats]  # (times [point, lane], states [state, point, lane])
 
@@ -67,16 +69,16 @@ def scale_of(sizes: Floats) -> Floats:
 class Integrator:
     """Moves `states` [state, lane] in place.
 
-    `sizes` is the most that each state has been, or has moved in a step. `error` is each lane's sum
-    of estimated errors, relative to `scale_of(sizes)`.
+    `sizes` is the most that each state has been, or has moved in a step. `error` is the sum of its
+    estimated errors, relative to `scale_of(sizes)`.
     """
 
     def __init__(self, states: Floats, period: float, switches: bool) -> None:
         self.states, self.period = states, period
         self.sizes = np.abs(states)
-        self.error = np.zeros(states.shape[1])
+        self.error = np.zeros(states.shape)
         self.stiff = False
-        self._patience = 100 if switches else 2000
+        self._switches, self._chatters = switches, False
         self._first_step = np.full(states.shape[1], period)
 
     def advance(
@@ -88,18 +90,19 @@ class Integrator:
             rates = rates_of(lanes)
             if attempt % _LOOK_FOR_STIFFNESS == 0 and not self.stiff:
                 self.stiff = self._is_stiff(rates, lanes, now)
-            floor = self.period * (_COARSE_STEP if attempt > self._patience else _SHORTEST_STEP)
+            floor = self._shortest_step(attempt)
             wish = np.maximum(wish, floor)
             last = wish >= end - now
             size = np.where(last, end - now, wish)
-            moves, error = self._try(rates, lanes, now, size)
+            moves, errors = self._try(rates, lanes, now, size, size <= floor)
+            error = errors.max(axis=0)
             taken = (error <= TOLERANCE) | (size <= floor)
             growth = np.fmin(np.fmax(0.8 * (TOLERANCE / error) ** (1 / _STAGES), 0.2), 6)
             wish = np.where(taken & last, np.maximum(wish, size * growth), size * growth)
             self._first_step[lanes[taken & fresh]] = wish[taken & fresh]
             if taken.any():
                 times = (now + size * POINTS[:, None])[:, taken]
-                yield self._accept(lanes[taken], times, moves[..., taken], error[taken])
+                yield self._accept(lanes[taken], times, moves[..., taken], errors[:, taken])
             going = ~(taken & (last | ~np.isfinite(error)))
             if not going.any():
                 return
@@ -109,18 +112,26 @@ class Integrator:
     def move_to(self, lanes: Indices, states: Floats, error: Floats | float = 0.0) -> None:
         self.states[:, lanes] = states
         self.sizes[:, lanes] = np.maximum(self.sizes[:, lanes], np.abs(states))
-        self.error[lanes] += error + 4 * np.finfo(float).eps
+        self.error[:, lanes] += error + 4 * np.finfo(float).eps
 
-    def _accept(self, lanes: Indices, times: Floats, moves: Floats, error: Floats) -> Stretch:
+    def _shortest_step(self, attempt: int) -> float:
+        self._chatters |= self._switches and attempt > _CHATTER
+        return self.period * (
+            _COARSE_STEP if self._chatters or attempt > _STUCK else _SHORTEST_STEP
+        )
+
+    def _accept(self, lanes: Indices, times: Floats, moves: Floats, errors: Floats) -> Stretch:
+        """An error spreads to the other states, but chatter in one mostly averages out in them."""
+        error = errors.max(axis=0)
         path = self.states[:, None, lanes] + _TO_POINTS @ moves
         path[..., ~np.isfinite(error)] = np.nan
-        self.move_to(lanes, path[:, -1], error)
+        self.move_to(lanes, path[:, -1], np.maximum(errors, np.minimum(error, TOLERANCE)))
         return Stretch(lanes, times, path)
 
     def _try(
-        self, rates: Rates, lanes: Indices, now: Floats, size: Floats
+        self, rates: Rates, lanes: Indices, now: Floats, size: Floats, forced: Flags
     ) -> tuple[Floats, Floats]:
-        """How far each stage is from the start, and the step's estimated error."""
+        """How far each stage is from the start, and each state's estimated error."""
         start, times = self.states[:, None, lanes], now + size * _NODES[:, None]
         slope, sizes = size * rates(now[None], start), self.sizes[:, lanes]
         solve = self._newton(rates, lanes, now, size) if self.stiff else None
@@ -132,29 +143,33 @@ class Integrator:
             moves += change
             if solve or iteration % 2:
                 scale = scale_of(reach := np.maximum(sizes, np.abs(moves[:, -1])))
-                unsolved = (np.abs(change).max(axis=1) / scale).max(axis=0)
-                if not (unsolved > TOLERANCE / 30).any():
+                unsolved = np.abs(change).max(axis=1) / scale
+                if not (unsolved > TOLERANCE / 30)[
+                    :, ~forced | (iteration < _FORCED_ITERATIONS)
+                ].any():
                     break
         # Even a step that is refused shows how large a state that starts from zero will be.
-        self.sizes[:, lanes[unsolved < TOLERANCE]] = reach[:, unsolved < TOLERANCE]
+        self.sizes[:, lanes] = np.where(unsolved.max(axis=0) < TOLERANCE, reach, sizes)
         # The polynomial is not fitted to the slope at the start, so its miss there shows its error.
         defect = slope - (_TO_FIRST_SLOPE @ moves)[:, None]
         if solve:  # a fast mode magnifies that slope; damping it hides too much, so add the tail
             defect = np.abs(solve(defect)[:, :1]) + np.abs(_TO_TAIL @ moves)[:, None]
-        return moves, unsolved + 0.1 * (np.abs(defect[:, 0]) / scale).max(axis=0)
+        return moves, unsolved + 0.1 * np.abs(defect[:, 0]) / scale
 
-    def _jacobian(self, rates: Rates, lanes: Indices, now: Floats) -> Floats:
+    def _jacobian(self, rates: Rates, lanes: Indices, now: Floats, side: int = 1) -> Floats:
         """[lane, rate, state], by differences."""
         order = len(self.states)
-        nudges = 1e-7 * np.maximum(scale_of(self.sizes[:, lanes]), 1e-9)
+        nudges = side * 1e-7 * np.maximum(scale_of(self.sizes[:, lanes]), 1e-9)
         points = self.states[:, None, lanes] + np.eye(order, order + 1)[..., None] * nudges[:, None]
         slopes = rates(now[None], points)
         jacobian = (slopes[:, :-1] - slopes[:, -1:]) / nudges
         return np.nan_to_num(jacobian, posinf=0, neginf=0).transpose(2, 0, 1)
 
     def _is_stiff(self, rates: Rates, lanes: Indices, now: Floats) -> bool:
-        decay = -np.linalg.eigvals(self._jacobian(rates, lanes, now)).real
-        return bool(decay.max() * self.period > _STIFF)
+        """A switch nearby looks stiff too, but from one side only."""
+        jacobians = [self._jacobian(rates, lanes, now, side) for side in (1, -1)]
+        decays = -np.linalg.eigvals(jacobians).real.min(axis=-1)
+        return bool(decays.min(axis=0).max() * self.period > _STIFF)
 
     def _newton(
         self, rates: Rates, lanes: Indices, now: Floats, size: Floats

@@ -115,7 +115,7 @@ class Monitor:
 
     def _slack(self, lanes: Indices) -> Floats:
         """[state, lane]: how far from the true solution the simulated one may be."""
-        error = self.motion.error[lanes] + np.finfo(float).eps
+        error = self.motion.error[:, lanes] + np.finfo(float).eps
         slack: Floats = _CAUTION * error * scale_of(self.motion.sizes[:, lanes])
         return slack
 

@@ -78,12 +78,12 @@ def sample(system: System, seed: int, runs: Sequence[int]) -> Genomes:
 
 
 def mutate(parents: Genomes, seed: int, runs: Sequence[int]) -> Genomes:
-    """Runs that differ from a parent in a few genes."""
+    """Runs that differ from a parent in about half its genes, by much or by little."""
     children = parents.pick(np.array(runs) % len(parents.seeds))
     size = len(children.genes)
     draws = uniform(derive(seed, runs), _Key.MUTATION, 2 * size + 1)
     chosen, shifts, reach = draws[:size], draws[size:-1], draws[-1]
-    shifts = (2 * shifts - 1) * reach**2 * (chosen < max(0.3, 2 / size))
+    shifts = (2 * shifts - 1) * 100**-reach * (chosen < 0.5)
     return Genomes(np.clip(children.genes + shifts, 0, 1), children.seeds)
 
 

@@ -2,7 +2,7 @@
 
 A request is a letter and its arguments. Numbers are little-endian.
 
-    H                                    -> version (1 byte), instances (2), stamp (32)
+    H                                    -> version (1 byte), instances (2), stamp (32), remark
     I count (2)                          -> nothing
     S then for each: instance (2), readings -> for each: status (1), commands
 """
@@ -38,9 +38,10 @@ class Harnessed:
         self._request = np.dtype([("lane", "<u2"), ("readings", number, (signature.sensors,))])
         self._reply = np.dtype([("status", "u1"), ("commands", number, (signature.commands,))])
         greeting = exchange(HELLO)
-        if len(greeting) != _GREETING.size or greeting[0] != VERSION:
+        if len(greeting) < _GREETING.size or greeting[0] != VERSION:
             raise DeviceError("the device's harness is of another version; write it again")
-        _, self.capacity, stamp = _GREETING.unpack(greeting)
+        _, self.capacity, stamp = _GREETING.unpack_from(greeting)
+        self.remark = greeting[_GREETING.size :]
         if stamp != signature.stamp:
             raise DeviceError(
                 f"the device runs another build ({stamp.hex()[:12]}, not "

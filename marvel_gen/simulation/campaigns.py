@@ -136,8 +136,9 @@ def run_plan(
     result = session.result(
         outcome.covered.runs,
         outcome.covered.statuses,
-        _checks(session, outcome),
-        margins=outcome.margins,
+        _checks(session, outcome, plan.steps),
+        margins={clause: m for clause, m in outcome.margins.items() if m < np.inf},
+        integration_error=outcome.integration_error,
         faults=faults,
         rescued_trace=rescued,
     )
@@ -151,12 +152,12 @@ def _found(kind: Kind, tallies: Iterable[Tally]) -> str:
     return ""
 
 
-def _checks(session: Session, outcome: Outcome) -> Iterator[Check]:
+def _checks(session: Session, outcome: Outcome, length: int) -> Iterator[Check]:
     covered, verification = outcome.covered, session.subject.verification
     disagreement = _found(Kind.DISAGREEMENT, [covered, outcome.faulty])
     steps = covered.steps + outcome.faulty.steps
     yield from session.device_checks(outcome.device_error, disagreement, steps)
-    claims = {Kind.SPEC: "it holds in every run"}
+    claims = {Kind.SPEC: f"no run of up to {length:,} steps breaks it"}
     if pipe := verification.flowpipe:
         claims[Kind.FLOWPIPE] = f"no run leaves it, in the {len(pipe.segments):,} steps it covers"
     if verification.proved:

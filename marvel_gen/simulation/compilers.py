@@ -41,7 +41,14 @@ def _zig(wanted: str) -> list[str]:
     if not find_spec("ziglang"):
         fix = "Install it, or run `pip install 'marvel-gen[mcu]'`."
         raise MissingToolError(f"there is no {wanted}. {fix}")
-    return [sys.executable, "-m", "ziglang", "cc", "-g", "-fno-sanitize=undefined"]  # -g keeps symbols
+    return [
+        sys.executable,
+        "-m",
+        "ziglang",
+        "cc",
+        "-g",
+        "-fno-sanitize=undefined",
+    ]  # -g keeps symbols
 
 
 def host_compiler() -> list[str]:

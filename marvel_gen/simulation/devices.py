@@ -1,5 +1,6 @@
 """From a device's name to that device, running the code under test."""
 
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -54,7 +55,9 @@ def open_device(subject: Subject, rig: Rig) -> Iterator[Device | None]:
             if rig.device in PROCESSORS:
                 yield _emulated(subject, rig, folder)
             else:
-                exchange = stack.enter_context(process([_host_program(folder)], rig.patience))
+                exchange = stack.enter_context(
+                    process(_host_command(subject, folder), rig.patience)
+                )
                 yield Harnessed(exchange, signature(subject))
 
 
@@ -67,10 +70,15 @@ def _needing(extra: str) -> Iterator[None]:
         raise MissingToolError(f"this device needs the module `{error.name}`. {fix}") from None
 
 
-def _host_program(folder: Path) -> Path:
+def _host_command(subject: Subject, folder: Path) -> list[str | Path]:
+    if subject.kernel.build.target == "micropython":
+        if not shutil.which("micropython"):
+            raise MissingToolError("there is no `micropython`. Install its unix port.")
+        harness = folder / f"{subject.name}_harness.py"
+        return ["micropython", "-X", "heapsize=64M", harness, str(BatchKernel.capacity)]
     main = resources.files("marvel_gen.targets").joinpath("c/harness_host.c")
     (folder / "host-main.c").write_bytes(main.read_bytes())
-    return build([*host_compiler(), _INSTANCES], sorted(folder.glob("*.c")), folder / "harness")
+    return [build([*host_compiler(), _INSTANCES], sorted(folder.glob("*.c")), folder / "harness")]
 
 
 def _emulated(subject: Subject, rig: Rig, folder: Path) -> Device:

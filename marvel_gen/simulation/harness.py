@@ -24,16 +24,20 @@ def signature(subject: Subject) -> Signature:
 def print_harness(subject: Subject) -> tuple[str, str]:
     """The file's name and its text."""
     kernel, name, signed = subject.kernel, subject.name, signature(subject)
+    readings, commands = reading_slots(kernel), command_slots(kernel)
+    context = {"name": name, "seal": BLANK_SEAL, "version": VERSION, "codes": list(Code)}
+    if kernel.build.target == "micropython":
+        text = template("micropython/harness.py.j2").render(
+            context, stamp=signed.stamp, number=signed.number, readings=readings, commands=commands
+        )
+        return f"{name}_harness.py", sealed(text)
     fields = Names(kernel, name).fields
     text = template("c/harness.c.j2").render(
-        name=name,
-        seal=BLANK_SEAL,
-        version=VERSION,
-        codes=list(Code),
+        context,
         stamp=signed.stamp,
         number=_C_TYPES[signed.number],
         width=struct.calcsize(signed.number),
-        readings=[fields[slot] for slot in reading_slots(kernel)],
-        commands=[fields[slot] for slot in command_slots(kernel)],
+        readings=[fields[slot] for slot in readings],
+        commands=[fields[slot] for slot in commands],
     )
     return f"{name}_harness.c", sealed(text)

@@ -3,6 +3,7 @@
 import operator
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from marvel_gen.program.kernel import (
     Value,
     Variable,
 )
-from marvel_gen.simulation.wire import wire_type
+from marvel_gen.simulation.arithmetic import Arithmetic, arithmetic_of
 
 _OPERATIONS: Mapping[Opcode, Callable[..., Any]] = {
     Opcode.ADD: operator.add,
@@ -45,20 +46,21 @@ _LOGIC: Mapping[Operator, Callable[..., Any]] = {
 Arms = Counter[tuple[int, bool]]  # how often a guard, by its id, has gone each way
 
 
+@dataclass
 class _Frame:
     """A statement changes only the lanes that reach it."""
 
-    def __init__(
-        self, kernel: Kernel, readings: Mapping[str, Any], variables: dict[str, Any], arms: Arms
-    ) -> None:
-        self.kernel, self.readings, self.variables, self.arms = kernel, readings, variables, arms
-        self.number = np.dtype(wire_type(kernel)).type
+    kernel: Kernel
+    rounded: Arithmetic
+    readings: Mapping[str, Any]
+    variables: dict[str, Any]
+    arms: Arms
 
-    def run(self, statements: Sequence[Statement], here: Flags) -> None:
+    def run(self, statements: Sequence[Statement], here: Flags, in_arm: bool = False) -> None:
         for statement in statements:
             if isinstance(statement, Assign):
                 value = self.value(statement.value, here)
-                before = self.variables.get(statement.name)
+                before = self.variables.get(statement.name) if in_arm else None
                 self.variables[statement.name] = (
                     value if before is None else np.where(here, value, before)
                 )
@@ -66,7 +68,7 @@ class _Frame:
             arms = self.split(statement, self.holds(statement.condition, here), here)
             for body, reached in zip((statement.then, statement.otherwise), arms, strict=True):
                 if reached.any():
-                    self.run(body, reached)
+                    self.run(body, reached, in_arm=True)
 
     def split(self, guard: object, holds: Flags, here: Flags) -> tuple[Flags, Flags]:
         then, otherwise = here & holds, here & ~holds
@@ -82,16 +84,16 @@ class _Frame:
 
     def value(self, value: Value, here: Flags) -> Any:
         if isinstance(value, Constant):
-            return self.number(value.value)
+            return np.float64(value.value)
         if isinstance(value, Reading):
             return self.readings[value.name]
         if isinstance(value, Variable):
-            return self.variables.get(value.name, self.number(0))  # unset only if no lane is here
+            return self.variables.get(value.name, np.float64(0))  # unset only if no lane is here
         operands = [self.value(operand, here) for operand in value.operands]
         if value.opcode is not Opcode.SIGMOID:
-            return _OPERATIONS[value.opcode](*operands)
+            return self.rounded(_OPERATIONS[value.opcode](*operands))
         self.split(value, operands[0] >= 0, here)
-        routine = _Frame(self.kernel, {}, {sigmoid.ARGUMENT: operands[0]}, Counter())
+        routine = _Frame(self.kernel, self.rounded, {}, {sigmoid.ARGUMENT: operands[0]}, Counter())
         routine.run(sigmoid.sigmoid_routine(self.kernel.format), here)
         return routine.variables[sigmoid.RESULT]
 
@@ -109,7 +111,7 @@ class BatchKernel:
     capacity = 1024
 
     def __init__(self, kernel: Kernel) -> None:
-        self.kernel = kernel
+        self.kernel, self.rounded = kernel, arithmetic_of(kernel)
         self.arms: Arms = Counter()
         self._valid = _bounds([given.valid for given in kernel.inputs], float(np.finfo(float).max))
         self._proved = _bounds([given.proved for given in kernel.inputs], np.inf)
@@ -127,8 +129,9 @@ class BatchKernel:
         self._steps = np.zeros(count, int)
 
     def step(self, lanes: Indices, readings: Floats) -> Answer:
-        good = ((self._valid[0] <= readings) & (readings <= self._valid[1])).all(axis=0)
         with np.errstate(all="ignore"):
+            readings = self.rounded(readings)
+            good = ((self._valid[0] <= readings) & (readings <= self._valid[1])).all(axis=0)
             results = self._results(lanes, readings, good)
         good &= np.isfinite(results).all(axis=0)
         commands, memory = results[: len(self._holds)], results[len(self._holds) :]
@@ -149,10 +152,10 @@ class BatchKernel:
 
     def _results(self, lanes: Indices, readings: Floats, good: Flags) -> Floats:
         """The commands before their limits, then the memory."""
-        kernel, number = self.kernel, wire_type(self.kernel)
-        given = {i.name: row for i, row in zip(kernel.inputs, readings.astype(number), strict=True)}
-        stored = {name: row[lanes].astype(number) for name, row in self.memory.items()}
-        frame = _Frame(kernel, given, stored, self.arms)
+        kernel = self.kernel
+        given = {i.name: row for i, row in zip(kernel.inputs, readings, strict=True)}
+        stored = {name: row[lanes] for name, row in self.memory.items()}
+        frame = _Frame(kernel, self.rounded, given, stored, self.arms)
         frame.run(kernel.body, good)
         names = [*(command.name for command in kernel.commands), *self.memory]
         results = np.empty((len(names), len(lanes)))

@@ -11,6 +11,7 @@ from marvel_gen.program.kernel import Status
 from marvel_gen.simulation.coverage import Coverage
 
 _SHOWN_ARMS = 5
+_ROUGH = 1e-5
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -30,6 +31,7 @@ class Simulation:
     checks: tuple[Check, ...]
     coverage: Coverage
     margins: Mapping[str, float] = field(default_factory=dict)  # the least seen, by clause
+    integration_error: float = 0.0  # estimated, relative to the size of a state
     faults: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # runs, broke_spec
     instructions: Mapping[str, float] | None = None  # a step's mean and most, of so many steps
     rescued_trace: Path | None = None  # where the trace is, if the device failed
@@ -68,6 +70,9 @@ class Simulation:
                 for clause, margin in self.margins.items()
             )
             yield f"Least margins: {', '.join(shown)}"
+        if self.integration_error > _ROUGH:
+            error = f"{self.integration_error:.0e} of a state's size"
+            yield f"The plant is hard to integrate: these checks are only good to about {error}"
         names = {status.value: status.name.lower().replace("_", " ") for status in Status}
         for status, count in sorted(self.statuses.items()):
             if status:

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from hil_sim.devices.base import DeviceError
+from hil_sim.devices.harnessed import Harnessed
 from hil_sim.open_loop import play
 from hil_sim.runner import Bench
 from hil_sim.system import Floats
 from hil_sim.traces import CsvWriter
 from marvel_gen.errors import InputError
 from marvel_gen.problem.model import Problem
+from marvel_gen.simulation.arithmetic import arithmetic_giving
 from marvel_gen.simulation.coverage import coverage
 from marvel_gen.simulation.devices import SERIAL, open_device, target_for
 from marvel_gen.simulation.options import Location, Rig
@@ -65,6 +67,8 @@ class Session:
         """Raises `DeviceError` unless the device runs the code under test."""
         device = stack.enter_context(open_device(self.subject, self.rig))
         self.bench = replace(self.bench, device=device)
+        if isinstance(device, Harnessed) and device.remark:
+            self.reference.rounded = arithmetic_giving(device.remark)
         if self.rig.device.startswith(SERIAL):
             self._challenge()
 

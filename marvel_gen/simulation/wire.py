@@ -7,11 +7,12 @@ import numpy as np
 from hil_sim.system import Floats
 from marvel_gen.problem.model import Actuator, Sensor
 from marvel_gen.program.kernel import Kernel
+from marvel_gen.simulation.arithmetic import arithmetic_of
 
 
 def wire_type(kernel: Kernel) -> str:
     """How a reading or a command travels to a device, as a `struct` and numpy type code."""
-    return "d" if kernel.format.bits == 53 else "f"
+    return "f" if (kernel.build.target, kernel.build.numbers) == ("c", "float32") else "d"
 
 
 def _quantised(values: Floats, resolution: Fraction | None) -> Floats:
@@ -23,7 +24,7 @@ def _quantised(values: Floats, resolution: Fraction | None) -> Floats:
 
 def representable(kernel: Kernel, readings: Floats) -> Floats:
     with np.errstate(over="ignore"):
-        return readings.astype(wire_type(kernel)).astype(float)
+        return np.asarray(arithmetic_of(kernel)(readings))
 
 
 def digitise(kernel: Kernel, sensor: Sensor, values: Floats) -> Floats:

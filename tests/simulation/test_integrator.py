@@ -46,7 +46,7 @@ def test_the_whole_path_is_within_the_estimated_error(name):
     assert len(stretches) < 100
     assert stretches[-1].times[-1, 0] == pytest.approx(end, rel=1e-14)
     assert motion.stiff == (name == "stiff")
-    assert motion.error[0] < 3e-9
+    assert motion.error.max() < 3e-9
     allowed = 10 * motion.error * scale_of(motion.sizes)
     for _, times, states in stretches:
         assert (np.abs(states - np.array(solution(times))) <= allowed[:, None]).all()
@@ -72,4 +72,5 @@ def test_a_lane_that_escapes_does_not_disturb_the_others():
 
 def test_chatter_ends_and_owns_up_to_its_error():
     motion, _ = integrate(lambda t, x: (np.where(x > 0, -1.0, 1.0),), [[0.3]], 1, switches=True)
-    assert abs(motion.states[0, 0]) < min(0.02, 10 * motion.error[0] * 0.3)
+    assert not motion.stiff
+    assert abs(motion.states[0, 0]) < min(0.04, 10 * motion.error[0, 0] * 0.3)

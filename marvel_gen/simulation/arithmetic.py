@@ -1,0 +1,40 @@
+"""How a device rounds a double. Ports of MicroPython differ, and each is followed to the bit."""
+
+import struct
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hil_sim.devices.base import DeviceError
+from marvel_gen.program.kernel import Kernel
+
+# Rounding the double result of + - * / to a single is the same as rounding the exact one.
+Arithmetic = Callable[[Any], Any]
+
+
+def _single(values: Any) -> Any:
+    return np.float64(np.float32(values))
+
+
+def _stuffed(values: Any) -> Any:
+    """A single that gives its two low bits to the object's tag."""
+    return np.float64((np.float32(values).view(np.uint32) & ~np.uint32(3)).view(np.float32))
+
+
+def _refilled(values: Any) -> Any:
+    """Newer ports fill those two bits with a copy of the two above."""
+    bits = np.float32(_stuffed(values)).view(np.uint32)
+    return np.float64((bits | bits >> 2 & 3).view(np.float32))
+
+
+def arithmetic_of(kernel: Kernel) -> Arithmetic:
+    return np.float64 if kernel.format.bits == 53 else _single
+
+
+def arithmetic_giving(third: bytes) -> Arithmetic:
+    """The one in which 1/3 is this double."""
+    for arithmetic in np.float64, _single, _stuffed, _refilled:
+        if struct.pack("<d", arithmetic(1 / 3)) == third:
+            return arithmetic
+    raise DeviceError(f"the device's floats are of an unknown kind: 1/3 is {third.hex()}")
