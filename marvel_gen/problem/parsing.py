@@ -193,7 +193,8 @@ def _parse(text: str, read: Callable[[ExpressionReader, ast.expr], Expression]) 
     match parse_python(source):
         case [ast.Expr(value=node)]:
             return read(ExpressionReader(source), node)
-    raise InputError(f"`{source[:80]}` is not one expression")
+    cause = f"`{source[:80]}` is not one expression" if source else "is empty"
+    raise InputError(cause, "Write one expression, or remove the key.")
 
 
 def parse_number(text: str) -> Expression:

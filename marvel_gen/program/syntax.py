@@ -1,7 +1,6 @@
 """The controller language: Python assignments under `if`, read into statements."""
 
 import ast
-import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -48,7 +47,7 @@ def program_source(program: str) -> str:
     text = in_python_spelling(program)
     # Unlike `textwrap.dedent`, this lets a comment stand left of the code.
     indents = re.findall(r"^[ \t]*(?=[^\s#])", text, re.MULTILINE)
-    margin = os.path.commonprefix(indents)
+    margin = min(indents, key=len, default="")
     return "\n".join(line.removeprefix(margin) for line in text.split("\n"))
 
 

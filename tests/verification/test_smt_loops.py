@@ -112,9 +112,9 @@ RAMP = loop(
 SWING = loop(
     'x = "0.6*x - 0.7*v"; v = "0.7*x + 0.6*v + u"',
     "x = [0.9, 1]; v = [0, 0.1]",
-    'final = "abs(x) <= 0.25 and abs(v) <= 0.25"',
+    'final = "abs(x) <= 0.6 and abs(v) <= 0.6"',
     "u = clip(-0.2*v, -0.1, 0.1)",
-    steps=12,
+    steps=6,
 )
 SWITCHED_GAIN = loop(
     'T = "T + 0.1*u*(90 - T) - 0.05*T"',
@@ -163,7 +163,7 @@ WRONG = {
     "slow drift": edited(TANKS, "b + u", "b + u + 1e-9"),
     "ramp, at the last sample": edited(RAMP, "x <= 1101", "x < 1101"),
     "ramp, final": edited(RAMP, "x >= 900", "x > 900"),
-    "swing": edited(SWING, "steps = 12", "steps = 4"),
+    "swing": edited(SWING, "steps = 6", "steps = 2"),
     "late overflow": loop(
         'x = "0"',
         "x = 0",

@@ -69,7 +69,7 @@ class Simulator:
             fault = next(met, None)
             states.append(self._stacked(self.following, values))
             reached.append(reached[-1] & _test(self.system.goes_on)(values))
-        sampled = history[::4] + history[-1:]
+        sampled = history[:: 1 + len(history) // 25] + history[-1:]
         gauges = [
             np.max([np.where(alive & when(v), value(v), -np.inf) for v, alive in sampled])
             for when, value in self.gauges

@@ -1,11 +1,10 @@
 """The loop's tapes, run on a graph: every path at once, each under its own condition."""
 
 from collections import defaultdict
-from fractions import Fraction
 from typing import NamedTuple
 
 from marvel_gen.dynamics.loop import Kind, Loop
-from marvel_gen.dynamics.tape import Instruction, Op, Recorder, round_up
+from marvel_gen.dynamics.tape import Instruction, Op, Recorder
 from marvel_gen.program.formats import Rounding
 from marvel_gen.verification.smt.graph import (
     FALSE,
@@ -105,9 +104,7 @@ class TapeRunner:
             case Op.ROUND:
                 relative, absolute, largest, exact_bits = (float(v) for v, _ in ends[c : c + 4])
                 if self.size:
-                    absolute = round_up(
-                        2 * max(Fraction(absolute), ends[c][0] * Fraction(self.size))
-                    )
+                    absolute = 2 * max(absolute, relative * self.size)  # at least their sum
                     relative, largest = 0.0, min(largest, self.size)
                 self.roundings[len(graph.nodes)] = reached
                 rounding = Rounding(relative, absolute, largest, int(exact_bits))
