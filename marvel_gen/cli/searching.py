@@ -1,0 +1,74 @@
+"""What the commands that search for a controller share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from marvel_gen.cli.common import Exit, to_json
+from marvel_gen.errors import InputError
+
+if TYPE_CHECKING:
+    from marvel_gen.synthesis.results import Repair
+
+_PLOT_FORMATS = ".png", ".svg", ".pdf"
+OutputOption = Annotated[
+    Path, typer.Option("--output", "-o", metavar="OUT.toml", help="The problem file to write.")
+]
+SeedOption = Annotated[
+    int, typer.Option("--seed", min=0, metavar="N", help="One seed always gives one result.")
+]
+PlotOption = Annotated[
+    Path | None,
+    typer.Option("--plot", metavar="F.png", help="Plot the loss per iteration (png, svg or pdf)."),
+]
+
+
+def run_search(
+    search: Callable[..., "Repair"],
+    source: str,
+    output: Path,
+    plot: Path | None,
+    as_json: bool,
+    **options: object,
+) -> None:
+    from marvel_gen import load
+    from marvel_gen.reporting.progress import progress_bar
+    from marvel_gen.synthesis.results import require_writable
+
+    problem = load(source)
+    for path in filter(None, (output, plot)):
+        require_writable(path, problem)
+    if plot and plot.suffix.lower() not in _PLOT_FORMATS:
+        raise InputError(
+            "is not a plot's name", f"End it in {', '.join(_PLOT_FORMATS)}.", file=str(plot)
+        )
+    with progress_bar(search.__name__) as progress:
+        result = search(problem, progress=progress, **options)
+    result.save(output)
+    if plot:
+        from marvel_gen.reporting.loss_plot import plot_loss
+
+        plot_loss(result.history, plot, problem.name)
+    document = {"problem": problem.source, "output": str(output), **result.to_json()}
+    typer.echo(to_json(document) if as_json else _account(result, output))
+    raise typer.Exit(Exit.DONE if result.proved else Exit.REFUSED)
+
+
+def _account(result: "Repair", output: Path) -> str:
+    width = max((len(change.name) for change in result.changes), default=0)
+    lines = [
+        f"  {name:{width}}  {old:>12.10g} -> {new:.10g}"
+        + (f"  ({new / old - 1:+.1%})" if old else "")
+        for name, old, new in result.changes
+    ] or ["  No number was changed."]
+    if not result.proved:
+        saved = f"Wrote the best attempt to {output}, marked as unproved."
+        return "\n".join([f"{result.given.source}: not proved", *lines, result.reason, saved])
+    if result.operations:
+        before, after = result.operations
+        lines.append(f"Operations in a step: {after}, from {before} ({before - after} saved).")
+    margins = ", ".join(f"{name} {m:.3g}" for name, m in result.verification.margins.items())
+    ending = [f"Margins, at least: {margins}"] * bool(margins) + [f"Wrote {output}."]
+    return "\n".join([f"{result.given.source}: proved", *lines, *ending])

@@ -1,0 +1,1 @@
+"""What people look at: progress, plots and reports."""

@@ -1,0 +1,36 @@
+"""The loss at each iteration of a search, as in figure 4 of Wang and Zhu (2022)."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+if TYPE_CHECKING:
+    from marvel_gen.synthesis.tuning import Iteration
+
+_LABELS = {"simulation": "loss of simulated runs", "proof": "abstract safety loss"}
+
+
+def plot_loss(history: Sequence["Iteration"], path: str | os.PathLike[str], title: str) -> None:
+    """The file's ending chooses the format. Polishing is left out: its loss is always 0."""
+    searched = [iteration for iteration in history if iteration.phase != "polish"]
+    losses = np.array([iteration.loss for iteration in searched])
+    axes = (figure := Figure(figsize=(6, 3.5), layout="constrained")).subplots()
+    for phase, label in _LABELS.items():
+        if any(shown := [iteration.phase == phase for iteration in searched]):
+            axes.plot(np.where(shown, losses, np.nan), ".-", label=label, clip_on=False)
+    if len(lost := np.flatnonzero(np.isinf(losses))):
+        top = axes.get_xaxis_transform()
+        axes.plot(lost, np.ones(len(lost)), "kx", transform=top, label="unbounded", clip_on=False)
+    positive = losses[np.isfinite(losses) & (losses > 0)]
+    if len(positive) and positive.max() > 100 * positive.min():
+        axes.set_yscale("symlog", linthresh=positive.min())
+    axes.set(xlabel="iteration", ylabel="loss", ylim=(0, None))
+    axes.set_title(title, parse_math=False)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if searched:
+        axes.legend()
+    figure.savefig(path)

@@ -1,0 +1,94 @@
+"""`harden`: from smooth branches to proved hard ones, by way of ever steeper sigmoids."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from marvel_gen.problem.model import Numbers, Problem, Target
+from marvel_gen.program.kernel import (
+    Assign,
+    Branch,
+    Comparison,
+    Constant,
+    Kernel,
+    Node,
+    Opcode,
+    Operation,
+    Statement,
+    walk,
+)
+from marvel_gen.program.lowering import choose_build, controller_of, lower
+from marvel_gen.program.sigmoid import sigmoid_routine
+from marvel_gen.synthesis.judging import Judge
+from marvel_gen.synthesis.repairing import GENERATIONS, Job
+from marvel_gen.synthesis.results import Repair
+from marvel_gen.synthesis.tuning import Iteration, Tuner
+
+_SLOPES = 1, 2, 4, 16, 64
+_STAGE_GENERATIONS, _HARD_GENERATIONS = 60, 10
+
+
+def harden(
+    problem: Problem,
+    *,
+    seed: int = 0,
+    target: Target | None = None,
+    numbers: Numbers | None = None,
+    timeout: float | None = None,
+    progress: Callable[[Iteration], None] | None = None,
+) -> Repair:
+    """The controller with hard branches, repaired as far as they need. Writes no file."""
+    build = choose_build(problem, target, numbers, controller_of(problem).branches)
+    given, hard = lower(problem, build), lower(problem, replace(build, branches="hard"))
+    job = Job(problem, hard, seed, timeout, progress)
+    slopes: list[int] = []  # at which the smooth controller was proved
+
+    def search() -> None:
+        values = job.tuner.origin
+        for slope in _SLOPES if given.body != hard.body else ():
+            if job.tuner.search("evolution", _HARD_GENERATIONS * bool(slopes)):
+                return
+            stage = Tuner(Judge(problem, _steeper(given, slope), job.knobs), job.knobs, job.session)
+            stage.start_from(values)
+            if not stage.search("evolution", _STAGE_GENERATIONS):
+                break
+            slopes.append(slope)
+            job.tuner.start_from(values := stage.best)
+        job.tuner.search("evolution", GENERATIONS)
+
+    result = job.run(search)
+    if result.proved:
+        return replace(result, operations=(operations(given), operations(hard)))
+    reached = (
+        f" Smooth branches were proved at up to {slopes[-1]} times the slope." if slopes else ""
+    )
+    return replace(result, reason=result.reason + reached)
+
+
+def _steeper(kernel: Kernel, slope: int) -> Kernel:
+    def steeper(statement: Statement) -> Statement:
+        match statement:
+            case Assign(name, Operation(Opcode.SIGMOID, (margin,))):
+                scaled = Operation(Opcode.MULTIPLY, (Constant(float(slope)), margin))
+                return Assign(name, Operation(Opcode.SIGMOID, (scaled,)))
+        return statement
+
+    return replace(kernel, body=tuple(map(steeper, kernel.body)))
+
+
+def operations(kernel: Kernel) -> int:
+    """Arithmetic and comparisons on the longest path through one step."""
+
+    def cost(node: Node) -> int:
+        if isinstance(node, Operation) and node.opcode is Opcode.SIGMOID:
+            return longest(sigmoid_routine(kernel.format))
+        return isinstance(node, Operation | Comparison)
+
+    def longest(statements: Sequence[Statement]) -> int:
+        return sum(
+            sum(map(cost, walk([s.condition]))) + max(longest(s.then), longest(s.otherwise))
+            if isinstance(s, Branch)
+            else sum(map(cost, walk([s])))
+            for s in statements
+        )
+
+    return longest(kernel.body)

@@ -1,0 +1,173 @@
+"""Grading candidates: first on a few simulated runs, and if those pass, by reachability."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from enum import IntEnum
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from marvel_gen.dynamics.margins import NEGLIGIBLE, margins
+from marvel_gen.dynamics.scenarios import Scenarios
+from marvel_gen.dynamics.simulator import Simulator
+from marvel_gen.dynamics.stepping import Accuracy
+from marvel_gen.dynamics.tape import Floats
+from marvel_gen.problem.model import Problem
+from marvel_gen.program.kernel import Kernel
+from marvel_gen.synthesis.knobs import Knob, Slots
+from marvel_gen.verification.reachability import QUICK, Prover, Search
+
+_ACCURACY = Accuracy(tolerance=1e-4, looks=2, effort=30.0)
+_POOL_PERIODS, _LEAST_POOL, _MOST_POOL = 10_000, 8, 128
+_FIRST_ACTIVE, _MOST_ACTIVE = 2, 12
+_FOREVER_HORIZONS = 3
+_PERIODS_FOR_A_THREAD = 3000  # below this, handing over the GIL costs more than a core gives
+
+
+class Stage(IntEnum):
+    """How far a candidate got. Lower is better."""
+
+    PROVED = 0
+    ENCLOSED = 1  # the loss is the abstract safety loss
+    BLOWN_UP = 2  # the loss is the share of the horizon that the flowpipe did not reach
+    UNTRIED = 3  # its simulated runs pass
+    FAILING = 4  # the loss is by how much simulated runs fail
+    DIVERGING = 5  # the loss is the share of the horizon that simulated runs did not reach
+
+
+class Grade(NamedTuple):
+    """Ordered, best first."""
+
+    stage: Stage
+    loss: float
+    shortfall: float  # minus the least margin of the simulated runs
+
+
+@cache
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Judge:
+    """A grade depends on the candidate and the active scenarios alone, whatever the threads."""
+
+    def __init__(self, problem: Problem, kernel: Kernel, knobs: Sequence[Knob]) -> None:
+        self.spec = spec = problem.spec
+        self.simulator, self.prover = Simulator(problem, kernel), Prover(problem, kernel)
+        self._point_slots = Slots(self.simulator.loop, knobs)
+        self._set_slots = Slots(self.prover.model.loop, knobs)
+        self.steps = spec.steps * (_FOREVER_HORIZONS if spec.forever else 1)
+        space, random = self.simulator.space(self.steps), np.random.default_rng(0)
+        count = min(max(_POOL_PERIODS // self.steps, _LEAST_POOL), _MOST_POOL) // 2
+        points = [space.corners(count, random), space.samples(count * bool(space.size), random)]
+        self._pool = space.scenarios(np.concatenate(points))
+        self._active = list(range(min(_FIRST_ACTIVE, len(self._pool.first))))
+        self.effort = QUICK
+
+    def simulate(self, candidates: Floats, everything: bool = False) -> list[Grade]:
+        scenarios = self._pool if everything else self._some(self._active)
+
+        def grade(share: slice) -> list[Grade]:
+            losses, shortfalls, lost = self._runs(candidates[share], scenarios)
+            loss = (losses.max(axis=1) + losses.mean(axis=1)) / 2
+            rows = zip(
+                loss.tolist(),
+                shortfalls.max(axis=1).tolist(),
+                lost.mean(axis=1).tolist(),
+                strict=True,
+            )
+            return [_simulated(*row) for row in rows]
+
+        return _shared_out(grade, len(candidates), self.steps * len(scenarios.first))
+
+    def enclose(self, candidates: Floats, simulated: Sequence[Grade]) -> list[Grade]:
+        """The grades after one attempt at a proof."""
+        tables = self._tables(candidates)
+
+        def grade(share: slice) -> list[Grade]:
+            return list(map(self._enclosed, tables[share], simulated[share]))
+
+        return _shared_out(grade, len(candidates), 10 * self.steps)
+
+    def grade(self, candidates: Floats) -> list[Grade]:
+        grades = self.simulate(candidates)
+        passing = [index for index, grade in enumerate(grades) if grade.stage is Stage.UNTRIED]
+        enclosed = self.enclose(candidates[passing], [grades[index] for index in passing])
+        for index, grade in zip(passing, enclosed, strict=True):
+            grades[index] = grade
+        return grades
+
+    def prove(self, candidate: Floats, work: float, deadline: float) -> int | None:
+        """The work that a proof took, with every means that `verify` has. None if that is more."""
+        search = Search(self.prover, self._tables(candidate[None])[0], deadline)
+        return search.spent if search.run(work) else None
+
+    def focus(self, candidate: Floats) -> bool:
+        """Make this candidate's worst scenario active. True if it was not."""
+        _, shortfalls, lost = self._runs(candidate[None], self._pool)
+        worst = int(np.lexsort((shortfalls[0], lost[0]))[-1])
+        is_new = worst not in self._active
+        self._active = [*(i for i in self._active if i != worst), worst][-_MOST_ACTIVE:]
+        return is_new
+
+    def trajectories(self, candidates: Floats) -> Floats:
+        """[candidate, period, state] of one run."""
+        runs = self.simulator.start(self._some(self._active[-1:]), self._point_tables(candidates))
+        rows = runs.advance(min(self.spec.steps, 1000), keep_rows=True).rows
+        return rows[:, :, list(self.simulator.loop.states.values())]
+
+    def _some(self, indices: list[int]) -> Scenarios:
+        return Scenarios(*(part[indices] for part in self._pool))
+
+    def _point_tables(self, candidates: Floats) -> Floats:
+        tables = np.tile(self.simulator.constants, (len(candidates), 1))
+        tables[:, self._point_slots.places] = self._point_slots.constants(candidates)
+        return tables
+
+    def _tables(self, candidates: Floats) -> Floats:
+        tables = np.tile(self.prover.model.constants, (len(candidates), 1, 1))
+        tables[:, self._set_slots.places] = self._set_slots.constants(candidates)[:, :, None]
+        return tables
+
+    def _runs(self, candidates: Floats, scenarios: Scenarios) -> Floats:
+        """Loss, shortfall and the share of the horizon lost, by candidate and scenario."""
+        runs = self.simulator.start(scenarios, self._point_tables(candidates), _ACCURACY)
+        met = margins(self.spec, runs.advance(self.steps))
+        unsafe = np.maximum(-met.safe, 0)
+        loss = unsafe.max(axis=1) + unsafe.mean(axis=1) + np.maximum(-met.goal, 0)
+        loss += met.bad_readings / self.steps
+        lost = np.where(met.finished & np.isfinite(loss), 0, 1 - met.lasted / (self.steps + 1))
+        return np.reshape([loss, -met.least, lost], (3, len(candidates), -1))
+
+    def _enclosed(self, table: Floats, simulated: Grade) -> Grade:
+        if not np.isfinite(table).all():
+            return Grade(Stage.DIVERGING, 1.0, math.inf)
+        score = self.prover.score(table, self.effort)
+        if score.reached < 1 or not math.isfinite(score.loss):
+            return Grade(Stage.BLOWN_UP, 1 - score.reached, simulated.shortfall)
+        return Grade(
+            Stage.PROVED if score.proved else Stage.ENCLOSED, score.loss, simulated.shortfall
+        )
+
+
+def _simulated(loss: float, shortfall: float, lost: float) -> Grade:
+    if lost:
+        return Grade(Stage.DIVERGING, lost, math.inf)
+    return (
+        Grade(Stage.FAILING, loss, shortfall)
+        if loss > NEGLIGIBLE
+        else Grade(Stage.UNTRIED, 0.0, shortfall)
+    )
+
+
+def _shared_out(grade: Callable[[slice], list[Grade]], items: int, periods: int) -> list[Grade]:
+    """`periods` is about what one item costs."""
+    threads = min(cores(), items, items * periods // _PERIODS_FOR_A_THREAD)
+    if threads < 2:
+        return grade(slice(None)) if items else []
+    shares = [slice(i * items // threads, (i + 1) * items // threads) for i in range(threads)]
+    with ThreadPoolExecutor(threads) as pool:
+        return [one for share in pool.map(grade, shares) for one in share]

@@ -1,0 +1,57 @@
+"""What a search for a controller answers."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from marvel_gen.errors import InputError
+from marvel_gen.problem.model import Problem
+from marvel_gen.synthesis.rewriting import Change
+from marvel_gen.synthesis.tuning import Iteration
+from marvel_gen.verification.results import Verification
+
+
+def require_writable(path: str | os.PathLike[str], given: Problem) -> None:
+    """Call it before a search too, so that none is wasted."""
+    path = Path(path)
+    if given.path and path.exists() and path.samefile(given.path):
+        raise InputError(
+            "is the input, which is never altered", "Name another file.", file=str(path)
+        )
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(
+            "cannot be written", "Name a file in a folder that exists.", file=str(path)
+        )
+
+
+@dataclass(frozen=True)
+class Repair:
+    """`problem` has the new controller, and `verification` is gate 1's answer for its very text."""
+
+    given: Problem
+    problem: Problem
+    verification: Verification
+    changes: Sequence[Change]
+    history: Sequence[Iteration]
+    reason: str = ""  # unless proved: why the search ended, and how close it came
+    operations: tuple[int, int] | None = None  # of `harden`: in the longest step, before and after
+
+    @property
+    def proved(self) -> bool:
+        return self.verification.proved
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Unless it is proved, the file's first line says that it is not."""
+        require_writable(path, self.given)
+        Path(path).write_text(self.problem.text, encoding="utf-8")
+
+    def to_json(self) -> dict[str, Any]:
+        document = self.verification.to_json()
+        if self.reason:
+            document["reason"] = self.reason
+        if self.operations:
+            document["operations"] = dict(zip(("smooth", "hard"), self.operations, strict=True))
+        changes = [change._asdict() for change in self.changes]
+        return document | {"changes": changes, "iterations": len(self.history)}
