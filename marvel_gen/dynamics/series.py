@@ -5,6 +5,7 @@ no Taylor series. Each is rewritten around a new input that may vary at any inst
 
     max(a, b) = a + slope*(b - a) + offset
     a if margin >= 0 else b = b + (slope*margin + offset)*(a - b)
+    pending*change = slope*change + offset            (the input, while a command may be late)
 
 Before a step, the `kinks` tape sets each slope, and the range of each offset, from bounds on the
 whole step. The true solution then solves the smooth ODE for some such inputs. A switch's offset in
@@ -99,10 +100,8 @@ class TaylorTapes:
         self.field = [instruction for _, instruction in loop.plant.needed()]
         jumping = [loop.parameters[name] for name in loop.timers]
         read = loop.plant.rows_read()
-        self.varying = [
-            r for r in (*loop.disturbances.values(), *jumping, loop.pending) if r in read
-        ]
-        self.moving = {*self.states, loop.elapsed, *self.varying}
+        self.varying = [row for row in (*loop.disturbances.values(), *jumping) if row in read]
+        self.moving = {*self.states, loop.elapsed, loop.pending, *self.varying}
         for instruction in self.field:
             if self.moving.intersection(instruction.sources):
                 self.moving.add(instruction.result)
@@ -122,22 +121,32 @@ class TaylorTapes:
             registers[instruction.result] = _repeat(
                 tape, instruction, lambda r: registers.get(r, r)
             )
-            if instruction.result not in self.moving or instruction.op not in (Op.MAX, Op.PICK):
+            if not (values := self._relaxation(tape, instruction, registers)):
                 continue
-            decider = registers.get(instruction.c, instruction.c)
-            if instruction.op is Op.MAX:
-                slope = tape.emit(Op.CHORD_SLOPE, decider)
-                values = [slope, tape.emit(Op.CHORD_OFFSET, decider, slope)]
-            else:
-                values = [tape.emit(Op.PICK, ONE, Term(tape, ONE, Fraction(0)).stored(), decider)]
-                if instruction.c in self.comparisons:
-                    values.insert(0, tape.emit(Op.SWITCH_SLOPE, decider))
             rows = tuple(self.loop.add_row("kink", Kind.SOURCE) for _ in values)
             for value, row in zip(values, rows, strict=True):
                 tape.output(value, row)
             self.relaxed[instruction.result] = rows
             self.varying.append(rows[-1])
         return tape
+
+    def _relaxation(
+        self, tape: Recorder, instruction: Instruction, registers: Mapping[int, int]
+    ) -> list[int]:
+        """Registers with the slope, if there is one, and the offset; none if it is smooth."""
+        op, result, a, b, c = instruction
+        if op is Op.MULTIPLY and self.loop.pending in (a, b):
+            pending, change = Term(tape, self.loop.pending), Term(tape, a + b - self.loop.pending)
+            middle = (pending - pending.constant(Fraction(1, 2))).apply(Op.CHORD_SLOPE)
+            return [middle.register, ((pending - middle) * change).stored()]
+        if result not in self.moving or op not in (Op.MAX, Op.PICK):
+            return []
+        decider = registers.get(c, c)
+        if op is Op.MAX:
+            slope = tape.emit(Op.CHORD_SLOPE, decider)
+            return [slope, tape.emit(Op.CHORD_OFFSET, decider, slope)]
+        offset = tape.emit(Op.PICK, ONE, Term(tape, ONE, Fraction(0)).stored(), decider)
+        return [tape.emit(Op.SWITCH_SLOPE, decider), offset] if c in self.comparisons else [offset]
 
     def _output_solution(self, tape: Recorder, orders: range | tuple[int, ...]) -> None:
         def rate(row: int, k: int) -> Term:
@@ -201,6 +210,9 @@ class TaylorTapes:
                 factor = self._factor(instruction)
                 assert factor is not None  # only pi is not exact, and it scales the constant 1
                 return of(a).line(factor) if op is Op.SCALE else of(a) + of(b).line(factor)
+            case Op.MULTIPLY if result in self.relaxed:
+                slope, offset = map(of, self.relaxed[result])
+                return slope * of(a + b - self.loop.pending) + offset
             case Op.MULTIPLY:
                 return of(a) * of(b)
             case Op.SQUARE:

@@ -80,7 +80,9 @@ class Model:
     def _add_fences(self, staged: Sequence[Recorder]) -> range:
         """Rows for the guards that cut a piece, and for the bounds of a merged one."""
         loop = self.loop
-        guards = sum(step.op is Op.BRANCH for recorder in staged for step in recorder.code)
+        guards = sum(
+            step.op in (Op.BRANCH, Op.MAX) for recorder in staged for step in recorder.code
+        )
         count = min(len(loop.states) + 2 + guards, _MAX_FENCES) if guards or loop.timers else 0
         for _ in range(count):
             loop.add_row("fence", Kind.SOURCE)

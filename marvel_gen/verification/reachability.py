@@ -21,10 +21,10 @@ from marvel_gen.verification.tasks import Task, Working
 Argument = tuple[Claim, ...]  # together, these claims prove the spec
 Proof = list[Attempt]  # proved attempts whose boxes cover those of an argument
 
-QUICK = Effort(5e-4, coarsest=0, headroom=5, refinements=2, symbols=4, pieces=1, cuts=False)
-FINE = Effort(5e-5, coarsest=0, headroom=7, refinements=4, symbols=6, pieces=1, cuts=False)
-FINER = Effort(2e-6, coarsest=2, headroom=10, refinements=7, symbols=12, pieces=1, cuts=False)
-FINEST = Effort(5e-8, coarsest=5, headroom=16, refinements=10, symbols=24, pieces=1, cuts=False)
+QUICK = Effort(5e-4, coarsest=0, headroom=5, refinements=2, symbols=12, pieces=1, cuts=False)
+FINE = Effort(5e-5, coarsest=0, headroom=7, refinements=4, symbols=24, pieces=1, cuts=False)
+FINER = Effort(2e-6, coarsest=2, headroom=10, refinements=7, symbols=48, pieces=1, cuts=False)
+FINEST = Effort(5e-8, coarsest=5, headroom=16, refinements=10, symbols=96, pieces=1, cuts=False)
 _PIECES = 16, 64, 256, 1024
 _MOST_PIECES = 2048
 _HALVINGS = 14  # of one entry, before an effort is given up

@@ -19,7 +19,7 @@ RUN, SETTLE, FENCE, TIGHTEN, REDUCE = range(5)
 def _act(action, state, tape, registers, rows, width, row, known, scratch, tracked):
     squares = state.space.squares
     if action == RUN:
-        return machine.run(state, tape, registers, rows, width)
+        return machine.run(state, tape, registers, rows, width, False)
     if action == SETTLE:
         forms.settle(registers, row, registers[row, ERROR], known, width, squares)
     elif action == FENCE:

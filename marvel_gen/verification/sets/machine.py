@@ -14,7 +14,12 @@ from marvel_gen.verification.sets.fences import Fences, add_fence, tighten
 from marvel_gen.verification.sets.forms import HIGH, LOW, Space
 from marvel_gen.verification.sets.functions import grid_below, image
 from marvel_gen.verification.sets.intervals import INFINITY, TINY, Interval
-from marvel_gen.verification.sets.nonlinear import apply_function, kink_offset, kink_slope, switch_slope
+from marvel_gen.verification.sets.nonlinear import (
+    apply_function,
+    kink_offset,
+    kink_slope,
+    switch_slope,
+)
 
 INTERVALS_ONLY = 0  # as a width
 
@@ -145,25 +150,33 @@ def _on_forms(registers: Floats, at: int, value: Interval, width: int, machine: 
 
 
 @compiled
-def _take(registers: Floats, at: int, holds: bool, width: int, machine: Machine) -> None:
-    """Keep the runs that go this way at a fork."""
-    a, b, margin = machine.code[at, 2], machine.code[at, 3], machine.code[at, 4]
-    smaller, larger = (a, b) if holds else (b, a)
-    registers[smaller, HIGH] = min(registers[smaller, HIGH], registers[larger, HIGH])
-    registers[larger, LOW] = max(registers[larger, LOW], registers[smaller, LOW])
-    kept = (0.0, registers[margin, HIGH]) if holds else (registers[margin, LOW], 0.0)
-    add_fence(registers, machine.fences, margin, kept, width)
-    # Only a margin's sign is used from here on, so it may be marked as strictly negative.
-    form.set_interval(registers, margin, kept if holds else (min(kept[0], -TINY), -TINY), width)
+def _fork(registers: Floats, row: int, turn: int, width: int, machine: Machine) -> bool:
+    """Keep the runs in which the row is >= 0, or those in which it is not, as the path says."""
+    path = machine.path
+    if turn > path[0]:
+        path[0], path[turn] = turn, 1
+    kept = (0.0, registers[row, HIGH]) if path[turn] else (registers[row, LOW], 0.0)
+    add_fence(registers, machine.fences, row, kept, width)
+    form.set_bounds(registers, row, kept)
+    return bool(path[turn])
 
 
 @compiled
-def run(machine: Machine, tape: Tape, registers: Floats, rows: int, width: int) -> tuple[int, int]:
+def _order(registers: Floats, smaller: int, larger: int) -> None:
+    registers[smaller, HIGH] = min(registers[smaller, HIGH], registers[larger, HIGH])
+    registers[larger, LOW] = max(registers[larger, LOW], registers[smaller, LOW])
+
+
+@compiled
+def run(
+    machine: Machine, tape: Tape, registers: Floats, rows: int, width: int, cut_kinks: bool
+) -> tuple[int, int]:
     """Run the tape along `machine.path`, extending it. Returns the outcome and the new width.
 
     The registers need room for the tape's FRESH symbols. With INTERVALS_ONLY it must not branch.
+    With `cut_kinks`, an undecided MAX is a fork too.
     """
-    code, path, first_fresh = machine.code, machine.path, width
+    code, first_fresh, squares = machine.code, width, machine.space.squares
     if width != INTERVALS_ONLY:
         width += tape.symbols
         for row in range(rows if tape.symbols else 0):
@@ -171,20 +184,25 @@ def run(machine: Machine, tape: Tape, registers: Floats, rows: int, width: int) 
     forks, at = 0, tape.start
     while at < tape.stop:
         op, to, a, b, c = code[at, 0], code[at, 1], code[at, 2], code[at, 3], code[at, 4]
-        if op == Op.JUMP or op == Op.BRANCH:
-            holds = op == Op.BRANCH and registers[c, LOW] >= 0.0
-            if op == Op.BRANCH and not holds and registers[c, HIGH] >= 0.0:
+        if op == Op.BRANCH or (op == Op.MAX and cut_kinks):
+            if op == Op.MAX and registers[c, LOW] < 0.0 < registers[c, HIGH]:
+                tighten(registers, c, machine.fences, width, squares)
+            high = registers[c, HIGH]
+            if registers[c, LOW] < 0.0 and (high > 0.0 or (high == 0.0 and op == Op.BRANCH)):
                 forks += 1
-                if forks >= len(path):
+                if forks >= len(machine.path):
                     return Outcome.TOO_MANY_PATHS.value, width
-                if forks > path[0]:
-                    path[0], path[forks] = forks, 1
-                holds = path[forks] == 1
-                _take(registers, at, holds, width, machine)
-            at = at + 1 if holds else to
+                if _fork(registers, c, forks, width, machine):
+                    _order(registers, a, b)
+                else:
+                    _order(registers, b, a)
+                    if op == Op.BRANCH:  # only its sign is used from here on
+                        form.set_interval(registers, c, (-INFINITY, -TINY), width)
+        if op == Op.JUMP or op == Op.BRANCH:
+            at = at + 1 if op == Op.BRANCH and registers[c, LOW] >= 0.0 else to
             continue
         value = _on_intervals(registers, op, a, b, c, machine.constants)
-        if not value[0] <= value[1]:
+        if value[0] != value[0] or value[1] != value[1]:
             return Outcome.UNDEFINED.value, width
         if op == Op.ROUND:
             largest = machine.constants[c + 2, tapes.LOW]
@@ -194,13 +212,13 @@ def run(machine: Machine, tape: Tape, registers: Floats, rows: int, width: int) 
             form.set_bounds(registers, to, value)
         else:
             error = _on_forms(registers, at, value, width, machine)
-            form.settle(registers, to, error, value, width, machine.space.squares)
+            form.settle(registers, to, error, value, width, squares)
             if op == Op.MARGIN and registers[to, LOW] < 0.0 <= registers[to, HIGH]:
-                tighten(registers, to, machine.fences, width, machine.space.squares)
-            if registers[to, LOW] > registers[to, HIGH]:
-                return Outcome.EMPTY.value, width
+                tighten(registers, to, machine.fences, width, squares)
             if op == Op.FRESH:
                 form.move_error(registers, to, first_fresh + c)
+        if registers[to, LOW] > registers[to, HIGH]:
+            return Outcome.EMPTY.value, width
         if op == Op.MARGIN and c == 1:
             for end in (LOW, HIGH):
                 registers[to, end] = registers[to, end] if registers[to, end] != 0.0 else -TINY

@@ -94,7 +94,7 @@ def _run_piece(machine: Machine, stage: Stage, pool: Pool, piece: int, cuts: boo
     paths, tried, first_pass, apart = 0, 0, True, False
     machine.path[0] = 0
     while True:
-        outcome, width = run(machine, tape, registers, rows, load(pool, piece))
+        outcome, width = run(machine, tape, registers, rows, load(pool, piece), cuts)
         tallies[Tally.WORK.value] += (
             work_of(tape, width) + machine.path[0] * _WORK_OF_FENCES * width
         )

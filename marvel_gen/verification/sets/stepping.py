@@ -77,7 +77,7 @@ def expand(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, width: i
     if ode.kinks.outputs > 0:
         for state in range(len(space.notes)):
             form.set_bounds(space.boxes, 1 + state, _kink_box(piece, space.notes, state))
-        outcome = run(machine, ode.kinks, space.boxes, len(piece), INTERVALS_ONLY)[0]
+        outcome = run(machine, ode.kinks, space.boxes, len(piece), INTERVALS_ONLY, False)[0]
         if outcome != Outcome.FINE.value:
             return outcome
         for at in range(ode.kinks.stop, ode.kinks.stop + ode.kinks.outputs):
@@ -94,7 +94,7 @@ def expand(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, width: i
         row = ode.inputs[index]
         local[row, RADIUS] = form.absolute_sum(local, row, form.FIRST_TERM, first) * GROWTH
         form.move_error(local, row, first + index)
-    return run(machine, ode.coefficients, local, len(piece), local_width)[0]
+    return run(machine, ode.coefficients, local, len(piece), local_width, False)[0]
 
 
 @compiled
@@ -162,7 +162,7 @@ def validate(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, h: flo
         _set_note(notes, i, Note.TUBE.value, polynomial)
         form.set_bounds(space.boxes, 1 + i, intervals.widen(polynomial, slack))
     if (
-        run(machine, ode.remainder, space.boxes, len(piece), INTERVALS_ONLY)[0]
+        run(machine, ode.remainder, space.boxes, len(piece), INTERVALS_ONLY, False)[0]
         != Outcome.FINE.value
     ):
         return INFINITY
