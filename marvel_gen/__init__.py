@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from marvel_gen.gate import Emission as Emission
     from marvel_gen.gate import check as check
     from marvel_gen.gate import emit as emit
+    from marvel_gen.gate.arduino import emit_arduino as emit_arduino
     from marvel_gen.problem.model import Problem as Problem
     from marvel_gen.program.loading import load as load
     from marvel_gen.program.loading import loads as loads
@@ -44,6 +45,7 @@ _HOMES = {
     "replay": "simulation.replays",
     "Simulation": "simulation.results",
     "write_harness": "simulation.boards",
+    "emit_arduino": "gate.arduino",
 }
 __all__ = list(_HOMES)
 

@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core import caching
 
 from marvel_gen.dynamics.jit_pipeline import EntryCompiler, LinkOnlyCompiler, LinkOnlyDispatcher
 
@@ -60,12 +61,27 @@ def compiled_sum(function: Function) -> Function:
     return _link_only(function, fastmath={"reassoc"})
 
 
+class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
+    """Ignores where the source lies, so that installs share a cache."""
+
+    def __init__(self, function: Any, path: str) -> None:
+        super().__init__(function, path)
+        self._cache_path = str(cache_folder())
+
+    @classmethod
+    def from_function(cls, function: Any, path: str) -> "_Locator":
+        return cls(function, path)
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    class _impl_class(caching.CompileResultCacheImpl):  # type: ignore[misc]
+        _locator_classes = (_Locator,)
+
+
 def entry_point(function: Function) -> Function:
     """For a function that Python calls. It is cached with all that it calls, and frees the GIL."""
-    folder, users_folder = cache_folder(), numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(folder or users_folder)
-    try:
-        options = _OPTIONS | {"cache": folder is not None, "nogil": True, "fastmath": False}
-        return cast(Function, numba.jit(pipeline_class=EntryCompiler, **options)(function))
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    jit = numba.jit(pipeline_class=EntryCompiler, nogil=True, fastmath=False, **_OPTIONS)
+    dispatcher = jit(function)
+    if cache_folder():
+        dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)

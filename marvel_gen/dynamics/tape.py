@@ -58,8 +58,8 @@ _REGISTER_OPERANDS |= dict.fromkeys((Op.MAX, Op.PICK, Op.BRANCH), 3)
 _REGISTER_OPERANDS |= dict.fromkeys(
     (Op.ADD_SCALED, Op.MULTIPLY, Op.MARGIN, Op.BOTH, Op.EITHER, Op.CHORD_OFFSET, Op.DIVIDE), 2
 )
-# These can be undefined, which must be noticed even if the result is then multiplied by 0.
-_PARTIAL = Op.RECIPROCAL, Op.SQRT, Op.LOG, Op.TAN
+# These can be undefined or overflow, which must be noticed even if the result goes unused.
+_PARTIAL = Op.ROUND, Op.RECIPROCAL, Op.SQRT, Op.LOG, Op.TAN
 ONE = 0  # the row that always holds 1
 NO_ROW = -1
 LOW, HIGH, NEAREST = range(3)  # the columns of the table of constants

@@ -1,19 +1,14 @@
 """One try at proving the spec from one box, at one effort."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.verification import logs, spaces
-from marvel_gen.verification.flows import (
-    Flow,
-    Workspace,
-    plain_box,
-    wide_entries,
-    workspace,
-)
+from marvel_gen.verification.boxes import empty_box, wide_entries
+from marvel_gen.verification.flows import Flow, Workspace, workspace
 from marvel_gen.verification.model import Model
 from marvel_gen.verification.recurrence import Recurrence, find_recurrence
 from marvel_gen.verification.sets.layout import Aim, Effort, Tally
@@ -23,25 +18,36 @@ from marvel_gen.verification.tasks import Working
 
 
 class Claim(NamedTuple):
-    """That every run from a box is safe and meets its aim: within `steps`, or for ever."""
+    """That every run from a box is safe and meets its aim, for so many periods."""
 
-    ranges: Floats  # of the model's merged rows
+    box: ShearedBox
     aim: Aim
+    periods: int
     initial: bool = True  # the box is of initial conditions
-    forever: bool = False
+    forever: bool = False  # and for ever after those periods
+    collects: bool = False  # but a run that jumps is only collected, one sample later
+    shear: Floats | None = None  # of the box that collects them; by default it is fitted
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Attempt(NamedTuple):
     claim: Claim
+    effort: Effort
     proved: bool
     outcome: Outcome
     start: Floats  # bounds on the states at sample 0
     log: Floats
     forked: bool
-    several_pieces: bool  # were allowed
     split: int | None  # if not proved: the entry of the box that is most worth halving
     recurrence: Recurrence | None
+    collected: ShearedBox | None
+
+
+# Tries a claim, splitting its box if it may. If all the attempts are proved, they cover the box.
+Solver = Callable[[Claim, bool], Working[list[Attempt]]]
+
+
+def all_proved(attempts: list[Attempt]) -> bool:
+    return bool(attempts) and all(attempt.proved for attempt in attempts)
 
 
 class Attempter:
@@ -55,39 +61,41 @@ class Attempter:
         self, claim: Claim, effort: Effort, constants: Floats, whole: bool
     ) -> Working[Attempt]:
         """With `whole`, the flow goes on past a failure, so that its loss means something."""
-        model, box = self.model, plain_box(self.model, claim.ranges)
-        wide = wide_entries(model, box)
-        flow = Flow(model, self._take(effort, len(wide), constants), [box], claim.aim)
+        model, wide = self.model, wide_entries(self.model, claim.box)
+        flow = Flow(model, self._take(effort, len(wide), constants), [claim.box], claim.aim)
         if claim.initial:
             flow.map_to_initial_states()
-        start, steps, recurrence = flow.state_bounds(), model.problem.spec.steps, None
-        # A recurring goal must be seen twice before anything is known about its rhythm.
-        periods = 2 * steps if whole and claim.aim is Aim.RECUR else steps
-        proved = yield from flow.extend(periods, ends=not claim.forever, stop_early=not whole)
+        if claim.collects:
+            flow.collect_jumps(empty_box(model, claim.shear), fit=claim.shear is None)
+        start, periods, recurrence = flow.state_bounds(), claim.periods, None
+        if whole and claim.forever and claim.aim is Aim.RECUR:
+            periods *= 2  # a recurring goal must be seen twice before its rhythm is known
+        ends = not model.problem.spec.forever
+        proved = yield from flow.extend(periods, ends=ends, stop_early=not whole)
         proved = proved and self._holds(flow)
         if proved and claim.forever:
 
             def flow_from(boxes: list[ShearedBox]) -> Flow:
-                variables = max(len(wide_entries(model, each)) for each in boxes)
+                variables = max(len(wide_entries(model, box)) for box in boxes)
                 return Flow(model, workspace(model, effort, variables, constants), boxes, claim.aim)
 
             recurrence = yield from find_recurrence(flow, flow_from, 3 + effort.refinements)
             proved = recurrence is not None and self._holds(flow)
-        split = None if proved or not wide else wide[self._most_influential(flow, len(wide))]
-        forked = bool(flow.tallies[Tally.FORKS])
-        if effort.pieces == 1:
-            self._spare[effort, len(wide)].append(flow.space)
-        return Attempt(
+        attempt = Attempt(
             claim,
+            effort,
             proved,
             flow.outcome,
             start,
             flow.log,
-            forked,
-            effort.pieces > 1,
-            split,
-            recurrence,
+            forked=bool(flow.tallies[Tally.FORKS]),
+            split=None if proved or not wide else wide[self._most_influential(flow, len(wide))],
+            recurrence=recurrence,
+            collected=flow.collected if flow.tallies[Tally.COLLECTED] else None,
         )
+        if effort.pieces == 1:
+            self._spare[effort, len(wide)].append(flow.space)
+        return attempt
 
     def _holds(self, flow: Flow) -> bool:
         if flow.outcome or logs.unproved(self.model, flow.log, flow.aim).any():

@@ -10,32 +10,16 @@ from marvel_gen.verification.model import Model
 from marvel_gen.verification.sets import flow as compiled
 from marvel_gen.verification.sets import nonlinear, reduction
 from marvel_gen.verification.sets.fences import Fences
-from marvel_gen.verification.sets.flow import Orders
+from marvel_gen.verification.sets.flow import Collecting, Orders
 from marvel_gen.verification.sets.forms import HIGH, MAX_COLUMNS
 from marvel_gen.verification.sets.layout import Aim, Effort, Pool, StepSpace, Tally
 from marvel_gen.verification.sets.machine import Machine, Outcome
-from marvel_gen.verification.sets.sheared import NEGLIGIBLE, Moments, ShearedBox
+from marvel_gen.verification.sets.sheared import Moments, ShearedBox
 from marvel_gen.verification.sets.stepping import Note
 from marvel_gen.verification.tasks import Working
 
 _MAX_FORKS = 1024
 _LEAST_TURN, _LONGEST_TURN = 2_000_000, 100_000_000  # of work, before Python sees the clock again
-
-
-def plain_box(model: Model, ranges: Floats) -> ShearedBox:
-    """`ranges` has low and high for each of the model's merged rows."""
-    return ShearedBox(
-        model.system.rows.merged, np.zeros((len(ranges), len(ranges))), ranges, ranges
-    )
-
-
-def wide_entries(model: Model, box: ShearedBox) -> list[int]:
-    """The entries that become the polynomial's variables, in order."""
-    residuals = box.residuals[: model.system.rows.sheared].tolist()
-    wide = [
-        i for i, (low, high) in enumerate(residuals) if high - low > NEGLIGIBLE * max(-low, high)
-    ]
-    return wide[: spaces.MAX_VARIABLES]
 
 
 class Workspace(NamedTuple):
@@ -92,6 +76,7 @@ class Flow:
     def __init__(self, model: Model, space: Workspace, boxes: list[ShearedBox], aim: Aim) -> None:
         self.model, self.space, self.aim = model, space, aim
         self.outcome = Outcome.FINE
+        self.collecting, self.collected = Collecting.NO, space.pool.box
         self.log: Floats = np.empty((0, model.log_width, 2))
         self.tallies = space.pool.tallies
         self.tallies.fill(0)
@@ -111,6 +96,10 @@ class Flow:
             mapped = compiled.run_once(space.machine, model.start, space.pool, model.system.rows)
             self.outcome = Outcome(mapped)
 
+    def collect_jumps(self, box: ShearedBox, fit: bool) -> None:
+        """From now on a run that jumps is put in the box one sample later, and not followed."""
+        self.collecting, self.collected = Collecting.FIT if fit else Collecting.GROW, box
+
     def state_bounds(self) -> Floats:
         """Of the first piece."""
         return self.space.pool.pieces[0, 1 : 1 + self.model.system.rows.states, : HIGH + 1].copy()
@@ -123,7 +112,10 @@ class Flow:
         while not self.outcome and done < periods and self.tallies[Tally.PIECES]:
             before = int(self.tallies[Tally.WORK])
             pause_at = before + min(max(before // 4, _LEAST_TURN), _LONGEST_TURN)
-            orders = Orders(self.aim.value, ends, model.problem.spec.steps, stop_early, pause_at)
+            steps, collecting = model.problem.spec.steps, self.collecting.value
+            orders = Orders(
+                self.aim.value, ends, steps, stop_early, pause_at, collecting, self.collected
+            )
             outcome, done = compiled.flow(
                 space.machine, model.system, space.effort, space.pool, space.step,
                 orders, log, done, model.columns, space.influence,

@@ -7,8 +7,8 @@ import numpy as np
 
 from marvel_gen.dynamics.tape import Floats, round_down, round_up
 from marvel_gen.problem.expressions import Apply, Expression, Name, Number, Operator
+from marvel_gen.verification.boxes import open_clocks
 from marvel_gen.verification.model import Model
-from marvel_gen.verification.recurrence import open_clocks
 from marvel_gen.verification.sets.forms import HIGH, LOW
 
 

@@ -28,6 +28,7 @@ from marvel_gen.verification import spaces
 from marvel_gen.verification.sets.layout import Jumps, Ode, Rows, Stage, System
 from marvel_gen.verification.sets.record import Columns
 
+STEP, WAITED = -2, -1  # the last two of the merged rows
 _CURVED = {op for op in Op if Op.MULTIPLY <= op <= Op.TANH}
 _MAX_FENCES = 12
 _MAX_MODES = 16  # a variable with more values than this is treated as continuous
@@ -54,7 +55,11 @@ class Model:
         staged = [loop.start, loop.sense, loop.control, update, loop.tick, self._record_cut()]
         self.fences = self._add_fences(staged)
         taylor = self.taylor
-        series = [taylor.kinks, taylor.coefficients, taylor.remainder] if taylor else [idle] * 3
+        series = (
+            [loop.plant, taylor.kinks, taylor.coefficients, taylor.remainder]
+            if taylor
+            else [idle] * 4
+        )
         self.code, self.tapes = assemble([*staged, loop.safe, loop.goal, *series], len(loop.rows))
         self.constants = loop.constants.table()
         self.start, sense, control, update_stage, tick, cut = map(self._stage, staged, self.tapes)
@@ -153,15 +158,15 @@ class Model:
                     times += [other.value for other in node.operands if isinstance(other, Number)]
         return float(max(times) + self.problem.plant.period / 2)
 
-    def _ode(self, kinks: Tape, coefficients: Tape, remainder: Tape) -> Ode:
+    def _ode(self, field: Tape, kinks: Tape, coefficients: Tape, remainder: Tape) -> Ode:
         if self.taylor is None:
-            return Ode(kinks, coefficients, remainder, _integers([]), 0, np.empty((0, 6)))
+            return Ode(field, kinks, coefficients, remainder, _integers([]), 0, np.empty((0, 6)))
         varying, read = self.taylor.varying, self.taylor.coefficients.rows_read()
         held = [
             r for r in self.rows_of(Kind.PARAMETER, Kind.STORED) if r in read and r not in varying
         ]
         inputs = _integers([*self.loop.states.values(), *held, *varying])
-        return Ode(kinks, coefficients, remainder, inputs, len(varying), self._phases())
+        return Ode(field, kinks, coefficients, remainder, inputs, len(varying), self._phases())
 
     def _phases(self) -> Floats:
         """The old input is in force, then either may be, then the new one is."""
@@ -181,4 +186,5 @@ class Model:
         rows = _integers((loop.parameters[name], timer) for name, timer in loop.timers.items())
         holds = [plant.parameters[name].hold or Fraction(0) for name in loop.timers]
         earliest = np.array([round_down(hold - plant.period) for hold in holds], dtype=np.float64)
-        return Jumps(rows.reshape(-1, 2), earliest, round_up(plant.period))
+        settled = np.array([self.settling(name) for name in loop.timers], dtype=np.float64)
+        return Jumps(rows.reshape(-1, 2), earliest, round_up(plant.period), settled)

@@ -1,41 +1,37 @@
 """The search for a proof by reachability: several efforts take turns, and each may split boxes."""
 
 import heapq
-import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Kernel
-from marvel_gen.verification import logs
-from marvel_gen.verification.attempts import Attempt, Attempter, Claim
-from marvel_gen.verification.goal_box import goal_box
+from marvel_gen.verification import boxes, logs
+from marvel_gen.verification.arguments import arguments
+from marvel_gen.verification.attempts import Attempt, Attempter, Claim, all_proved
 from marvel_gen.verification.model import Model
-from marvel_gen.verification.sets.forms import HIGH, LOW
-from marvel_gen.verification.sets.layout import Aim, Effort
+from marvel_gen.verification.sets.layout import Effort
 from marvel_gen.verification.tasks import Task, Working
-
-Argument = tuple[Claim, ...]  # together, these claims prove the spec
-Proof = list[Attempt]  # proved attempts whose boxes cover those of an argument
 
 QUICK = Effort(5e-4, coarsest=0, headroom=5, refinements=2, symbols=12, pieces=1, cuts=False)
 FINE = Effort(5e-5, coarsest=0, headroom=7, refinements=4, symbols=24, pieces=1, cuts=False)
 FINER = Effort(2e-6, coarsest=2, headroom=10, refinements=7, symbols=48, pieces=1, cuts=False)
 FINEST = Effort(5e-8, coarsest=5, headroom=16, refinements=10, symbols=96, pieces=1, cuts=False)
 _PIECES = 16, 64, 256, 1024
-_MOST_PIECES = 2048
+_FEWEST_PIECES_WITH_JUMPS = 32
 _HALVINGS = 14  # of one entry, before an effort is given up
-_HEAD_START = 6  # how many times more work an effort waits for than the one before it
-_LEAST_WORK = 20_000  # what Python adds to any attempt
+_HEAD_START = 4  # how many times more work an effort waits for than one of the rank before
+_LEAST_WORK = 50_000  # what Python adds to any turn
 
 
 class Score(NamedTuple):
     proved: bool
     loss: float  # over the periods reached; it can be 0 without a proof
-    reached: float  # the share of the horizon that the flow got through
+    reached: float  # the share of its horizon that the worst flow got through
 
 
 class Prover:
@@ -44,35 +40,60 @@ class Prover:
     def __init__(self, problem: Problem, kernel: Kernel) -> None:
         self.model = Model(problem, kernel)
         self.attempter = Attempter(self.model)
-        self.arguments = list(_arguments(self.model))
-        # Each time at which a parameter may have jumped needs a piece of its own.
-        times = (
-            self.model.settling(name) / problem.plant.period + 2 for name in self.model.loop.timers
-        )
-        self.least_pieces = (
-            min(2 * math.ceil(math.prod(times)), _MOST_PIECES) if self.model.loop.timers else 1
-        )
+        self.arguments = list(arguments(self.model))
 
     def score(self, constants: Floats, effort: Effort = QUICK) -> Score:
-        """For searches: one attempt with this table in place of `model.constants`."""
+        """For searches: how near a proof is, without splitting, with these `model.constants`."""
         scores = []
         for argument in self.arguments:
-            tried = [Task(self.whole(claim, effort, constants)).finish() for claim in argument]
-            steps = self.model.problem.spec.steps
-            reached = min(min(len(a.log) / steps, 1.0) if a.outcome else 1.0 for a in tried)
-            loss = sum(self.loss(attempt) for attempt in tried)
-            scores.append(Score(all(attempt.proved for attempt in tried), loss, reached))
-            if scores[-1].proved:
+            tried = Task(argument(partial(self.whole, effort, constants))).finish()
+            reached = min(min(len(a.log) / a.claim.periods, 1) if a.outcome else 1 for a in tried)
+            scores.append(Score(all_proved(tried), self.loss(tried), reached))
+            if scores[-1].proved or tried[0].claim.collects:
                 break
         return min(scores, key=lambda score: (not score.proved, -score.reached, score.loss))
 
-    def loss(self, attempt: Attempt) -> float:
-        return 0.0 if attempt.proved else logs.loss(self.model, attempt.log, attempt.claim.aim)
+    def loss(self, attempts: list[Attempt]) -> float:
+        return sum(
+            (logs.loss(self.model, a.log, a.claim.aim) for a in attempts if not a.proved), 0.0
+        )
 
-    def whole(self, claim: Claim, effort: Effort, constants: Floats) -> Working[Attempt]:
-        if effort.pieces < self.least_pieces:
-            effort = effort._replace(pieces=self.least_pieces)
-        return self.attempter.attempt(claim, effort, constants, whole=True)
+    def whole(
+        self, effort: Effort, constants: Floats, claim: Claim, _: bool
+    ) -> Working[list[Attempt]]:
+        """A solver that never splits."""
+        return [
+            (yield from self.attempter.attempt(claim, self._for(claim, effort), constants, True))
+        ]
+
+    def split(
+        self, effort: Effort, constants: Floats, claim: Claim, may: bool
+    ) -> Working[list[Attempt]]:
+        """Depth first, so that an effort that cannot succeed soon meets a tiny box and stops."""
+        if not may:
+            return (yield from self.whole(effort, constants, claim, may))
+        proof, pending, effort = [], [claim.box], self._for(claim, effort)
+        while pending:
+            box = pending.pop()
+            attempt = yield from self.attempter.attempt(
+                claim._replace(box=box), effort, constants, False
+            )
+            if attempt.proved:
+                proof.append(attempt)
+                continue
+            if (entry := attempt.split) is None:
+                return [attempt]
+            (low, high), (lowest, highest) = box.residuals[entry], claim.box.residuals[entry]
+            if (high - low) * 2**_HALVINGS <= highest - lowest:
+                return [attempt]
+            pending += boxes.halves(box, entry)
+        return proof
+
+    def _for(self, claim: Claim, effort: Effort) -> Effort:
+        """Runs that jumped at different times need pieces of their own."""
+        if self.model.loop.timers and not claim.collects:
+            return effort._replace(pieces=max(effort.pieces, _FEWEST_PIECES_WITH_JUMPS))
+        return effort
 
 
 class Search:
@@ -81,95 +102,52 @@ class Search:
     def __init__(self, prover: Prover, constants: Floats, deadline: float) -> None:
         self.prover, self.constants, self.deadline = prover, constants, deadline
         self.spent = 0
-        self.failures: list[Attempt] = []  # from the whole initial box; the quick one first
+        self.first: list[Attempt] = []  # the quick attempts at the first argument, once made
         self._task = Task(self._search())
 
     @property
     def exhausted(self) -> bool:
         return self._task.done
 
-    def run(self, work: float) -> Proof | None:
-        """Go on until so much work has been done in all."""
+    def run(self, work: float) -> list[Attempt] | None:
+        """Go on until so much work has been done in all. Returns a proof, if there is one yet."""
         while not self._task.done and self.spent < work and time.monotonic() < self.deadline:
             self.spent += self._task.advance()
         return self._task.result if self._task.done else None
 
-    def _search(self) -> Working[Proof | None]:
-        arguments = self.prover.arguments
-        first = yield from self.prover.whole(arguments[0][0], QUICK, self.constants)
-        if first.proved:
-            return [first]
-        self.failures.append(first)
-        plans = enumerate(product(self._efforts(first.forked), arguments))
-        turns = [
-            (
-                _HEAD_START**rank * (self.spent + _LEAST_WORK),
-                index,
-                rank,
-                Task(self._split(claims, effort)),
-            )
-            for index, ((rank, effort), claims) in plans
-        ]
+    def run_first(self, work: float) -> None:
+        """Go on only until the first attempts are made."""
+        while not self.first and self.spent < work and time.monotonic() < self.deadline:
+            self.spent += self._task.advance()
+
+    def _search(self) -> Working[list[Attempt] | None]:
+        prover, constants = self.prover, self.constants
+        self.first = yield from prover.arguments[0](partial(prover.whole, QUICK, constants))
+        if all_proved(self.first):
+            return self.first
+        turns: list[tuple[int, int, int, Task[list[Attempt]]]] = []
+        for (rank, effort), argument in product(self._efforts(), prover.arguments):
+            task = Task(argument(partial(prover.split, effort, constants)))
+            turns.append((_HEAD_START**rank * (self.spent + _LEAST_WORK), len(turns), rank, task))
         heapq.heapify(turns)
         while turns:
             due, index, rank, task = heapq.heappop(turns)
             work = task.advance() + _LEAST_WORK
             if not task.done:
                 heapq.heappush(turns, (due + work * (1 + rank), index, rank, task))
-            elif task.result:
+            elif all_proved(task.result):
                 return task.result
             yield work
         return None
 
-    def _efforts(self, forked: bool) -> Iterator[tuple[int, Effort]]:
+    def _efforts(self) -> Iterator[tuple[int, Effort]]:
         """Each with its rank: the higher, the later it starts and the less time it gets."""
-        least = self.prover.least_pieces
-        for rank, effort in enumerate((FINE, FINER, FINEST)):
-            yield 2 * rank, effort._replace(pieces=least)
-        cuts_goal = self.prover.model.problem.spec.goal is not None
-        for rank, pieces in enumerate(_PIECES, 0 if forked else 2 if cuts_goal else 3):
-            yield (
-                rank,
-                QUICK._replace(
-                    pieces=min(max(pieces, least * pieces // 8), _MOST_PIECES), cuts=True
-                ),
-            )
-            yield rank + 3, FINER._replace(pieces=max(pieces, least), cuts=True)
-
-    def _split(self, claims: Sequence[Claim], effort: Effort) -> Working[Proof | None]:
-        """Depth first, so that an effort that cannot succeed soon meets a tiny box and stops."""
-        proof: Proof = []
-        pending = [(claim, claim) for claim in claims]
-        while pending:
-            whole, claim = pending.pop()
-            attempt = yield from self.prover.attempter.attempt(
-                claim, effort, self.constants, whole=False
-            )
-            if attempt.proved:
-                proof.append(attempt)
-                continue
-            if claim is self.prover.arguments[0][0]:
-                self.failures.append(attempt)
-            if (entry := attempt.split) is None:
-                return None
-            (low, high), (lowest, highest) = claim.ranges[entry], whole.ranges[entry]
-            if (high - low) * 2**_HALVINGS <= highest - lowest:
-                return None
-            for end in LOW, HIGH:
-                ranges = claim.ranges.copy()
-                ranges[entry, end] = low / 2 + high / 2
-                pending.append((whole, claim._replace(ranges=ranges)))
-        return proof
-
-
-def _arguments(model: Model) -> Iterator[Argument]:
-    spec, rows = model.problem.spec, model.system.rows
-    initial = rows.defaults[rows.merged]
-    if not spec.forever:
-        aim = Aim.FINAL if spec.final else Aim.ARRIVE if spec.goal else Aim.NONE
-        yield (Claim(initial, aim),)
-        return
-    yield (Claim(initial, Aim.RECUR if spec.goal else Aim.NONE, forever=True),)
-    # Every run reaches the goal in time, and from anywhere around the goal does so again.
-    if (around_goal := goal_box(model)) is not None:
-        yield Claim(around_goal, Aim.ARRIVE, initial=False), Claim(initial, Aim.ARRIVE)
+        yield from ((0, FINE), (2, FINER), (4, FINEST))
+        model = self.prover.model
+        if model.fences:
+            forked = any(attempt.forked for attempt in self.first)
+            for rank, pieces in enumerate(_PIECES, 0 if forked else 1):
+                yield rank, QUICK._replace(symbols=6, pieces=pieces, cuts=True)
+                yield rank + 3, FINER._replace(pieces=pieces, cuts=True)
+        for rank, pieces in enumerate(_PIECES[1:] if model.loop.timers else (), 1):
+            yield rank, QUICK._replace(pieces=pieces)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from marvel_gen.dynamics.tape import Floats
-from marvel_gen.verification import logs
+from marvel_gen.verification import boxes, logs
 from marvel_gen.verification.flows import Flow
 from marvel_gen.verification.model import Model
 from marvel_gen.verification.sets.forms import HIGH, LOW
@@ -31,7 +31,7 @@ _PADDING = 0.15  # of a box's width, on each side
 class Recurrence(NamedTuple):
     entered: int  # N
     returns: int  # k
-    boxes: list[ShearedBox]
+    cover: list[ShearedBox]
     steady: Floats  # the log of periods m to m + k - 1
 
 
@@ -42,37 +42,22 @@ def _grown(cover: Cover, flow: Flow, onto: Cover) -> bool:
         modes.setdefault((piece[flow.model.modes, : HIGH + 1] + 0.0).tobytes(), []).append(index)
     inside = True
     for mode, members in modes.items():
-        if mode in cover:
-            flow.enclose(box := _copy(cover[mode]), members, refit=False)
-            same = zip(box[2:], cover[mode][2:], strict=True)
-            inside &= all(np.array_equal(after, before) for after, before in same)
-        else:
-            inside = False
+        if inside := inside and mode in cover:
+            flow.enclose(
+                box := boxes.empty_box(flow.model, cover[mode].shear), members, refit=False
+            )
+            inside = boxes.holds(cover[mode], box)
         if refit := mode not in onto:
-            rows = flow.model.system.rows.merged
-            onto[mode] = ShearedBox(rows, np.zeros((len(rows),) * 2), *np.empty((2, len(rows), 2)))
+            onto[mode] = boxes.empty_box(flow.model)
         flow.enclose(onto[mode], members, refit)
     return inside and bool(modes)
 
 
-def _copy(box: ShearedBox) -> ShearedBox:
-    return box._replace(residuals=box.residuals.copy(), ranges=box.ranges.copy())
-
-
-def open_clocks(model: Model, ranges: Floats) -> None:
-    """Let the clocks be as late as they like, and the timers as early."""
-    first_clock = model.system.rows.sheared + len(model.modes)
-    ranges[first_clock:, HIGH] = math.inf
-    ranges[first_clock : first_clock + len(model.loop.timers), LOW] = -model.system.jumps.period
-
-
-def _padded(model: Model, box: ShearedBox, parameters: Floats) -> ShearedBox:
-    rows, box = model.system.rows, _copy(box)
+def _widened(model: Model, box: ShearedBox, parameters: Floats) -> ShearedBox:
+    box = boxes.padded(model, box, _PADDING)
     for bounds in box.residuals, box.ranges:
-        moving = bounds[rows.parameters : rows.sheared]
-        moving += np.outer(moving[:, HIGH] - moving[:, LOW], [-_PADDING, _PADDING])
-        bounds[: rows.parameters] = parameters
-        open_clocks(model, bounds)
+        bounds[: len(parameters)] = parameters
+        boxes.open_clocks(model, bounds)
     return box
 
 
@@ -124,10 +109,10 @@ def find_recurrence(
         _grown({}, lead, reached)
         for _ in range(_GROWTHS):
             parameters = _parameter_ranges(lead)
-            cover = {mode: _padded(model, box, parameters) for mode, box in reached.items()}
+            cover = {mode: _widened(model, box, parameters) for mode, box in reached.items()}
             if len(cover) > lead.space.effort.pieces * 2:
                 break
-            reached = {mode: _copy(box) for mode, box in cover.items()}
+            reached = {mode: boxes.copy(box) for mode, box in cover.items()}
             flow = flow_from(list(cover.values()))
             returns = yield from _returns(flow, cover, reached, 2 * entered)
             if returns:

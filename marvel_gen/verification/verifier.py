@@ -1,4 +1,4 @@
-"""Gate 1: proof first, then a counterexample, and otherwise an honest "unknown"."""
+"""Gate 1: a proof, or else a counterexample, or else an honest "unknown"."""
 
 import math
 import time
@@ -6,14 +6,14 @@ from functools import lru_cache
 
 from marvel_gen.problem.model import Branches, Numbers, Problem, Target
 from marvel_gen.program.lowering import choose_build, lower
-from marvel_gen.verification import conclusions
+from marvel_gen.verification import conclusions, obstacles
 from marvel_gen.verification.reachability import Prover, Search
-from marvel_gen.verification.results import Verification
+from marvel_gen.verification.results import Verification, Witness
 
 # Amounts of work, which unlike seconds give the same verdict on every machine.
-_BEFORE_QUICK_FALSIFIER = 5_000_000
-_BEFORE_THOROUGH_FALSIFIER = 500_000_000
-_BEFORE_GIVING_UP = 20_000_000_000
+_BEFORE_QUICK_FALSIFIER = 10_000_000
+_BEFORE_THOROUGH_FALSIFIER = 1_500_000_000
+_BEFORE_GIVING_UP = 15_000_000_000
 
 
 @lru_cache(maxsize=16)
@@ -35,27 +35,44 @@ def verify(
 
     Without a `timeout` in seconds, it gives up after a fixed amount of work.
     """
-    deadline = math.inf if timeout is None else time.monotonic() + timeout
     prover = _prover(problem, target, numbers, branches)
+    if timeout is None:
+        return decide(prover, _BEFORE_GIVING_UP)
+    return decide(prover, math.inf, time.monotonic() + timeout)
+
+
+def decide(prover: Prover, work: float, deadline: float = math.inf) -> Verification:
+    """Reachability runs in three spells. Between them, other engines get their turns."""
     model, search = prover.model, Search(prover, prover.model.constants, deadline)
-    if proof := search.run(_BEFORE_GIVING_UP if timeout is None else math.inf):
-        return conclusions.proved(model, proof)
-    return _unknown(prover, search)
+    for spell, limit in enumerate((_BEFORE_QUICK_FALSIFIER, _BEFORE_THOROUGH_FALSIFIER, work)):
+        if proof := search.run(min(limit, work)):
+            return conclusions.proved(model, proof)
+        if spell == 2 or (spell == 1 and work < limit) or time.monotonic() > deadline:
+            break
+        # These two are imported late, because most proofs need neither.
+        from marvel_gen.verification.falsifier import falsify
+
+        if found := falsify(model.problem, model.kernel, deadline, thorough=spell == 1):
+            search.run_first(min(_BEFORE_THOROUGH_FALSIFIER, work))  # for the loss
+            witness = found if found.verdict == "violated" else None
+            return _refusal(search, found.summary, witness)
+        if spell == 0 and not model.problem.plant.continuous:
+            from marvel_gen.verification.smt.engine import prove_exactly
+
+            if (exact := prove_exactly(model.problem, model.kernel, deadline)) and exact.proved:
+                return exact
+    return _refusal(search, obstacles.reason(model, search.first, search.exhausted), None)
 
 
-def _unknown(prover: Prover, search: Search) -> Verification:
-    model = prover.model
-    if not search.failures:
-        reason = "Time ran out before the first enclosure was complete. Try a longer --timeout."
-        return Verification("unknown", model.kernel, math.inf, reason)
-    first = search.failures[0]
-    advice = "Try narrower ranges, a spec with more margin, or `marvel-gen repair`."
-    if not search.exhausted:
-        advice = "Try a longer --timeout, narrower ranges, or `marvel-gen repair`."
+def _refusal(search: Search, reason: str, witness: Witness | None) -> Verification:
+    model, first = search.prover.model, search.first
+    # Flows that only collect their jumping runs do not hold them all.
+    complete = first and not first[0].claim.collects
     return Verification(
-        "unknown",
+        "violated" if witness else "unknown",
         model.kernel,
-        prover.loss(first),
-        f"{conclusions.reason(model, first)} {advice}",
-        flowpipe=conclusions.flowpipe(model, [first]),
+        search.prover.loss(first) if first else math.inf,
+        reason,
+        flowpipe=conclusions.flowpipe(model, first[:1]) if complete else None,
+        counterexample=witness,
     )

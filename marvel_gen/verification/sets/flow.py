@@ -1,5 +1,6 @@
 """The closed loop on sets, period after period, in the order that `dynamics.loop` lays down."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 from marvel_gen.dynamics.jit import compiled, entry_point
@@ -27,12 +28,22 @@ _FINE = Outcome.FINE.value
 _UNBOUNDED_FROM = 1e100
 
 
+class Collecting(IntEnum):
+    """Whether runs that jump are collected in a box, and if so whether its shear is yet to fit."""
+
+    NO = 0
+    GROW = 1
+    FIT = 2
+
+
 class Orders(NamedTuple):
     aim: int
-    ends: bool  # runs end with the log's last period
+    ends: bool  # runs end with the log's last period; or, if collecting, with any
     steps: int  # the spec's
     stop_early: bool  # at the first period that is not proved
     pause_at: int  # return once the tally of work passes this
+    collecting: int
+    collected: ShearedBox
 
 
 @compiled
@@ -67,6 +78,27 @@ def _add_jumps(system: System, effort: Effort, pool: Pool, machine: Machine) -> 
         for piece in range(old, tallies[Tally.PIECES.value]):
             anything = form.bounds(rows.defaults, parameter)
             form.set_interval(pool.pieces[piece], parameter, anything, pool.widths[piece])
+
+
+@compiled
+def _collect_jumps(machine: Machine, system: System, pool: Pool, orders: Orders) -> None:
+    """Move the pieces that have just jumped into the box. `jumps.py` gives the argument."""
+    jumps, count, found = system.jumps, pool.tallies[Tally.PIECES.value], False
+    for piece in range(count):
+        timer = pool.pieces[piece, jumps.rows[0, 1]]
+        pool.clusters[piece] = timer[LOW] < 0.5 * jumps.period
+        found = found or timer[LOW] < 0.5 * jumps.period
+        if timer[LOW] >= jumps.settled[0]:
+            form.set_interval(
+                pool.pieces[piece], jumps.rows[0, 1], (timer[LOW], INFINITY), pool.widths[piece]
+            )
+    if found:
+        fit = orders.collecting == Collecting.FIT.value and pool.tallies[Tally.COLLECTED.value] == 0
+        pieces.enclose(pool, system.rows, orders.collected, 0, 1, fit, machine)
+        pool.tallies[Tally.COLLECTED.value] += 1
+    for piece in range(count - 1, -1, -1):
+        if pool.clusters[piece]:
+            pieces.drop_piece(pool, piece)
 
 
 @compiled
@@ -189,9 +221,10 @@ def flow(
             if not -_UNBOUNDED_FROM < entry[state, LOW] <= entry[state, HIGH] < _UNBOUNDED_FROM:
                 return Outcome.UNBOUNDED.value, period
         _weigh_variables(pool.pieces[0], rows.states, influence)
-        _at_sample(
-            machine, system, pool, orders, orders.ends and period == len(log) - 1, entry, columns
-        )
+        last = orders.ends and (period == len(log) - 1 or orders.collecting > 0)
+        _at_sample(machine, system, pool, orders, last, entry, columns)
+        if orders.collecting:
+            _collect_jumps(machine, system, pool, orders)
         if tallies[Tally.PIECES.value] > effort.pieces:
             pieces.merge(pool, rows, 0, (effort.pieces + 1) // 2, 0.0, machine)
         unproved = orders.aim == Aim.RECUR.value and entry[columns.waited, HIGH] >= orders.steps

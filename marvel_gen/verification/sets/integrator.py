@@ -57,7 +57,7 @@ def integrate(
 
             outcome, error = Outcome.FINE.value, INFINITY
             if not expanded or ode.kinks.outputs > 0:
-                outcome = stepping.expand(machine, ode, space, forms, width)
+                outcome = stepping.expand(machine, ode, space, forms, width, h)
                 tallies[Tally.WORK.value] += work_of(ode.coefficients, 2 * space.local.shape[1])
                 expanded = True
             if outcome == Outcome.FINE.value:

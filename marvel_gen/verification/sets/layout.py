@@ -62,9 +62,11 @@ class Jumps(NamedTuple):
     rows: Integers  # each jumping parameter's row and its timer's
     earliest: Floats  # from this value of its timer, it may jump within the period
     period: float  # rounded up
+    settled: Floats  # from this value of its timer, nothing tells times apart
 
 
 class Ode(NamedTuple):
+    field: Tape
     kinks: Tape
     coefficients: Tape
     remainder: Tape
@@ -94,7 +96,8 @@ class Tally(IntEnum):
     WORK = 1  # about a nanosecond each, but the same on every machine
     FORKS = 2
     FIRST_LEVEL = 3  # of the first step, or -1
-    LEVELS = 4  # one entry for each phase: its steps are its length over 2^level
+    COLLECTED = 4  # periods in which jumps were
+    LEVELS = 5  # one entry for each phase: its steps are its length over 2^level
 
 
 class Pool(NamedTuple):

@@ -67,7 +67,9 @@ def load_bounds(boxes: Floats, piece: Floats, elapsed: int, span: Interval) -> N
 
 
 @compiled
-def expand(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, width: int) -> int:
+def expand(
+    machine: Machine, ode: Ode, space: StepSpace, piece: Floats, width: int, h: float
+) -> int:
     """Relax the kinks over a guessed box, then find the Taylor coefficients at the step's start.
 
     `space.boxes` must hold the piece's bounds over the step. Each input's many symbols are replaced
@@ -75,6 +77,12 @@ def expand(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, width: i
     """
     local, first = space.local, machine.space.first_symbol
     if ode.kinks.outputs > 0:
+        known = run(machine, ode.field, space.boxes, len(piece), INTERVALS_ONLY, False)[0] == 0
+        for state in range(len(space.notes)):
+            slope = form.bounds(space.boxes, output(machine, ode.field, state))
+            reach = note(space.notes, state, Note.REACH.value)
+            reach = intervals.hull(reach, intervals.scale(slope, h)) if known else reach
+            _set_note(space.notes, state, Note.REACH.value, reach)
         for state in range(len(space.notes)):
             form.set_bounds(space.boxes, 1 + state, _kink_box(piece, space.notes, state))
         outcome = run(machine, ode.kinks, space.boxes, len(piece), INTERVALS_ONLY, False)[0]
