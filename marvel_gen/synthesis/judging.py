@@ -20,9 +20,9 @@ from marvel_gen.program.kernel import Kernel
 from marvel_gen.synthesis.knobs import Knob, Slots
 from marvel_gen.verification.reachability import QUICK, Prover, Search
 
-_ACCURACY = Accuracy(tolerance=1e-4, looks=2, effort=30.0)
+_ACCURACY = Accuracy(tolerance=1e-4, looks=1, effort=30.0)
 _POOL_PERIODS, _LEAST_POOL, _MOST_POOL = 10_000, 8, 128
-_FIRST_ACTIVE, _MOST_ACTIVE = 2, 12
+_FIRST_ACTIVE, _MOST_ACTIVE = 1, 8
 _FOREVER_HORIZONS = 3
 _PERIODS_FOR_A_THREAD = 3000  # below this, handing over the GIL costs more than a core gives
 

@@ -8,7 +8,7 @@ from marvel_gen.synthesis.strategies import Evolution
 from marvel_gen.synthesis.tuning import Tuner
 
 _MARGIN_SHARE = 0.25  # of the amount by which the original failed
-_DEEPENING, _APPROACHING = 8, 30  # generations
+_DEEPENING, _APPROACHING = 8, 24  # generations
 _HALVINGS = 4
 _MOST_DIGITS = 9
 _PROOFS = 40  # for single knobs; fewer if proofs are slow
@@ -52,7 +52,7 @@ class _Polisher:
         tuner, sizes = self.tuner, self.tuner.sizes
         spread = np.abs(tuner.best - self.origin) / sizes
         spread = 0.15 * (spread + spread.mean()) + 1e-9
-        strategy = Evolution(tuner.best / sizes, spread, tuner.population(), tuner.session.random)
+        strategy = Evolution(tuner.best, spread * sizes, tuner.population(), tuner.session.random)
 
         def ranks(candidates: Floats) -> list[tuple[float, ...]]:
             pairs = zip(self.judge.simulate(candidates), self._distance(candidates), strict=True)
@@ -61,7 +61,7 @@ class _Polisher:
         best: Floats = tuner.best
         self.judge.focus(best)
         for generation in range(generations):
-            candidates = np.vstack([tuner.within_ranges(strategy.ask() * sizes), best])
+            candidates = np.vstack([tuner.within_ranges(strategy.ask()), best])
             keys = ranks(candidates)
             strategy.tell(sorted(range(len(keys) - 1), key=keys.__getitem__))
             best = candidates[keys.index(min(keys))]

@@ -1,4 +1,4 @@
-"""Optimisers that need no gradient. Each proposes points near 0, and learns from their grades."""
+"""Optimisers that need no gradient. Each proposes points, and learns from their grades."""
 
 import math
 from collections.abc import Sequence
@@ -17,10 +17,10 @@ class Evolution:
     def __init__(
         self, mean: Floats, spread: Floats, size: int, random: np.random.Generator
     ) -> None:
-        self.mean, self.random, self.generation = mean.copy(), random, 0
-        self.step, self.covariance = 1.0, np.diag(spread**2)
-        self.axes, self.lengths = np.eye(n := len(mean)), spread.copy()
-        self.step_path, self.path = np.zeros(n), np.zeros(n)
+        self.origin, self.spread, self.random = mean, spread, random
+        n = len(mean)
+        self.mean, self.step_path, self.path = np.zeros((3, n))  # in units of `spread`
+        self.step, self.covariance, self.factor, self.generation = 1.0, np.eye(n), np.eye(n), 0
         weights = math.log((size + 1) / 2) - np.log(np.arange(1, size + 1))
         good, bad = np.maximum(weights, 0), np.maximum(-weights, 0)
         self.good = good / good.sum()
@@ -28,40 +28,34 @@ class Evolution:
         self.path_rate = (4 + mass / n) / (n + 4 + 2 * mass / n)
         self.step_rate = (mass + 2) / (n + mass + 5)
         self.damping = 1 + 2 * max(0, math.sqrt((mass - 1) / (n + 1)) - 1) + self.step_rate
-        self.rank_one = 2 / ((n + 1.3) ** 2 + mass)
-        many = 2 * (mass - 1.75 + 1 / mass) / ((n + 2) ** 2 + mass)
-        self.rank_many = many = min(1 - self.rank_one, many)
-        self.bad = (
-            bad / bad.sum() * min(1 + self.rank_one / many, (1 - self.rank_one - many) / (n * many))
-        )
+        self.rank_one = one = 2 / ((n + 1.3) ** 2 + mass)
+        self.rank_many = many = min(0.9 - one, 2 * (mass - 1.75 + 1 / mass) / ((n + 2) ** 2 + mass))
+        # The second bound keeps the covariance positive definite.
+        self.bad = bad / bad.sum() * min(1 + one / many, (1 - one - many) / (n * many))
+        self.usual_length = math.sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n * n))
 
     def ask(self) -> Floats:
         self.draws = self.random.standard_normal((len(self.good), len(self.mean)))
-        return np.asarray(self.mean + self.step * (self.draws * self.lengths) @ self.axes.T)
+        moves = self.mean + self.step * self.draws @ self.factor.T
+        return np.asarray(self.origin + self.spread * moves)
 
     def tell(self, best_first: Sequence[int]) -> None:
         draws, n = self.draws[list(best_first)], len(self.mean)
-        moves = (draws * self.lengths) @ self.axes.T
-        move = self.good @ moves
-        self.mean = self.mean + self.step * move
+        moves = draws @ self.factor.T
+        self.mean = self.mean + self.step * self.good @ moves
         self.generation += 1
-        self.step_path = self._faded(
-            self.step_path, self.step_rate, self.axes @ (self.good @ draws)
-        )
-        length = np.linalg.norm(self.step_path) / (
-            math.sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n * n))
-        )
+        self.step_path = self._faded(self.step_path, self.step_rate, self.good @ draws)
+        length = float(np.linalg.norm(self.step_path)) / self.usual_length
         warmed = math.sqrt(1 - (1 - self.step_rate) ** (2 * self.generation))
-        self.path = self._faded(
-            self.path, self.path_rate, move * (length / warmed < 1.4 + 2 / (n + 1))
-        )
+        steady = length / warmed < 1.4 + 2 / (n + 1)
+        self.path = self._faded(self.path, self.path_rate, steady * self.good @ moves)
         weights = self.good - self.bad * n / np.sum(draws**2, axis=1)
         self.covariance *= 1 - self.rank_one - self.rank_many * (1 - self.bad.sum())
         self.covariance += self.rank_one * np.outer(self.path, self.path)
         self.covariance += self.rank_many * (moves.T * weights) @ moves
+        self.covariance += 1e-12 * np.diag(np.diag(self.covariance))
+        self.factor = np.linalg.cholesky(self.covariance)
         self.step *= math.exp(min(self.step_rate / self.damping * (length - 1), 1))
-        variances, self.axes = np.linalg.eigh(self.covariance)
-        self.lengths = np.sqrt(np.maximum(variances, 1e-14 * variances.max()))
 
     def _faded(self, path: Floats, rate: float, move: Floats) -> Floats:
         return (1 - rate) * path + math.sqrt(rate * (2 - rate) * self.mass) * move

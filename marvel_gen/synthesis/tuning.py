@@ -79,7 +79,7 @@ class Tuner:
     def search(self, method: Method, generations: int) -> bool:
         """True once `best` is proved."""
         self._record(self._start_grade)
-        if self.proved or self._try_hard(self.start, self._start_grade, 10 * _PROOF_WORK):
+        if self.proved or self._try_hard(self.start, self._start_grade, 2 * _PROOF_WORK):
             return True
         if len(self.origin):
             descend = self._evolve if method == "evolution" else self._follow_gradient
@@ -105,10 +105,10 @@ class Tuner:
     def _evolve(self, restart: int, units: Floats) -> Iterator[None]:
         spread = _SPREADS[restart % len(_SPREADS)] * units
         size = self.population(min((restart + 1) // 2, 3))
-        strategy = Evolution(self.start / units, spread / units, size, self.session.random)
+        strategy = Evolution(self.start, spread, size, self.session.random)
         record, patience, stale = None, 20 + 2 * len(units), 0
         while stale < patience:
-            wanted = strategy.ask() * units
+            wanted = strategy.ask()
             candidates = self.within_ranges(wanted)
             grades = self.judge.grade(candidates)
             excess = np.abs((wanted - candidates) / units).sum(axis=1)
