@@ -26,16 +26,19 @@ _marvel_gen_emit = $(_marvel_gen_program) emit $(_marvel_gen_problem) --target c
 _marvel_gen_inputs = $(_marvel_gen_program) --version; \
   printf '%s\n' $(_marvel_gen_emit); cksum $(_marvel_gen_problem) 2>/dev/null
 _marvel_gen_outputs = cksum $(foreach suffix,c h cert.json,$(_marvel_gen_stem).$(suffix)) 2>&1
-_marvel_gen_if_changed = $(shell { $(_marvel_gen_inputs); $(_marvel_gen_outputs); } \
-  | cmp -s - $(_marvel_gen_stem).record || echo _marvel_gen_always)
+_marvel_gen_compare = $(shell { $(_marvel_gen_inputs); $(_marvel_gen_outputs); } \
+  | cmp -s - $(_marvel_gen_stem).record || echo changed)
 
+# `emit` leaves unchanged code alone, so the record's being newer is no reason to remake it.
 define _marvel_gen_rules
 _marvel_gen_goal := $(.DEFAULT_GOAL)
-$(_marvel_gen_target).c $(_marvel_gen_target).h: $(_marvel_gen_target).record ;
+_marvel_gen_changed := $(_marvel_gen_compare)
+$(_marvel_gen_target).c $(_marvel_gen_target).h: \
+  $(if $(_marvel_gen_changed),,|) $(_marvel_gen_target).record ;
 $(_marvel_gen_target).record: private _marvel_gen_recipe := inputs=$$($(_marvel_gen_inputs)); \
   $(_marvel_gen_emit) && { printf '%s\n' "$$inputs"; $(_marvel_gen_outputs); } \
   > $(_marvel_gen_stem).record
-$(_marvel_gen_target).record: $(_marvel_gen_if_changed)
+$(_marvel_gen_target).record: $(if $(_marvel_gen_changed),_marvel_gen_always)
 	@$(_marvel_gen_recipe)
 .DEFAULT_GOAL := $(_marvel_gen_goal)
 endef
