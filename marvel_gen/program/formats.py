@@ -29,11 +29,7 @@ class FloatFormat:
     bits: int  # significant bits of a constant
     rounding: Rounding
     sigmoid_error: float  # from the true sigmoid, for every finite argument
-
-    @property
-    def width(self) -> int:
-        """Bits of the IEEE 754 format that holds these numbers."""
-        return 64 if self.bits > 24 else 32
+    width: int  # bits of the IEEE 754 format that holds every value of a running controller
 
     def nearest(self, value: Fraction) -> float:
         return self._on_grid(value, round)
@@ -64,20 +60,29 @@ class FloatFormat:
         return float(to_integer(value / spacing) * spacing)
 
 
-def _float_format(
-    name: str, bits: int, relative: float, exponent: int, error: float
-) -> FloatFormat:
+def _float_rounding(bits: int, relative: float, exponent: int) -> Rounding:
     largest = math.ldexp(1 - 2.0**-bits, exponent + 1)
     # The absolute term is the smallest normal number, which covers flush-to-zero.
-    return FloatFormat(name, bits, Rounding(relative, 2.0 ** (1 - exponent), largest, bits), error)
+    return Rounding(relative, 2.0 ** (1 - exponent), largest, bits)
 
 
-FLOAT32 = _float_format("float32", 24, 2.0**-24, 127, 2.0**-20)
-FLOAT64 = _float_format("float64", 53, 2.0**-53, 1023, 2.0**-20)
+FLOAT32 = FloatFormat("float32", 24, _float_rounding(24, 2.0**-24, 127), 2.0**-20, 32)
+FLOAT64 = FloatFormat("float64", 53, _float_rounding(53, 2.0**-53, 1023), 2.0**-20, 64)
+# One format covers MicroPython's doubles, float32 and 30-bit floats. The last round to float32
+# (half an ulp) and drop two bits, which come back as zeros or as copies of the next two (three
+# ulps either way). So only numbers that end in four zero bits are exact on every port.
+MICROPYTHON_FLOAT = FloatFormat(
+    "MicroPython's floats", 20, _float_rounding(20, 7 * 2.0**-24, 127), 2.0**-18, 64
+)
 
 
 def number_format(target: Target, numbers: Numbers) -> FloatFormat:
-    formats = {("c", "float32"): FLOAT32, ("c", "float64"): FLOAT64}
+    formats = {
+        ("c", "float32"): FLOAT32,
+        ("c", "float64"): FLOAT64,
+        ("micropython", "float32"): MICROPYTHON_FLOAT,
+    }
     if (target, numbers) not in formats:
-        raise InputError(f"the {target} target has no {numbers} numbers", "Use c with float32.")
+        fix = "Use float32, which covers MicroPython's ports with doubles too."
+        raise InputError(f"the {target} target has no {numbers} numbers", fix)
     return formats[target, numbers]

@@ -1,0 +1,235 @@
+"""Symbolic execution of the emitted Python. A variable holds floats or integers, never both."""
+
+import ast
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from marvel_gen.codegen.floats import Floats
+from marvel_gen.codegen.interface import MASK, STATUS, STEPS, Export, Slot
+from marvel_gen.codegen.machine import Machine
+from marvel_gen.codegen.terms import (
+    CodeFault,
+    Flags,
+    Term,
+    Truth,
+    all_of,
+    any_of,
+    choose,
+    integer,
+    negation,
+    related,
+)
+
+_RELATIONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
+_ROUNDED = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
+_RESULT = "return"  # a key that no variable can have
+
+
+class Typed(NamedTuple):
+    term: Term
+    kind: type  # float or int
+
+
+@dataclass
+class Scope:
+    """What the module defines, and what its callers pass."""
+
+    numbers: Floats
+    machine: Machine
+    attributes: Mapping[str, Slot]
+    readings: Sequence[Slot]
+    commands: Sequence[Slot]
+    library: set[str]
+    constants: dict[str, Export] = field(default_factory=dict)
+    functions: dict[str, ast.FunctionDef] = field(default_factory=dict)
+
+
+def unknown(node: ast.stmt | ast.expr) -> CodeFault:
+    text = ast.unparse(node).splitlines()[0][:60]
+    return CodeFault(f"line {node.lineno}: `{text}` is not modelled")
+
+
+def parameters(function: ast.FunctionDef) -> tuple[str, ...]:
+    """Their names, if there is nothing more to the function's heading."""
+    names = tuple(argument.arg for argument in function.args.args)
+    is_plain = ast.unparse(function.args) == ", ".join(dict.fromkeys(names))
+    if not is_plain or function.decorator_list or function.returns:
+        raise unknown(function)
+    return names
+
+
+class Call:
+    """One run of a function, or of a method with these parameters."""
+
+    def __init__(
+        self, scope: Scope, function: ast.FunctionDef, objects: Sequence[str] = ()
+    ) -> None:
+        self._scope, self._function, self._objects = scope, function, objects
+        self._machine, self._numbers = scope.machine, scope.numbers
+        self._kinds: dict[Hashable, type] = {}
+        self._locals = set(parameters(function)) | {
+            node.id
+            for node in ast.walk(function)
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+        }
+
+    def as_method(self, before: Mapping[Slot, Term]) -> dict[Slot, Term]:
+        if parameters(self._function) != self._objects:
+            raise unknown(self._function)
+        slots = *self._scope.attributes.values(), *self._scope.readings, *self._scope.commands
+        self._kinds = {slot: int if slot in (MASK, STEPS) else float for slot in slots}
+        self._kinds[_RESULT] = int
+        after = self._machine.call({**before}, lambda: self._block(self._function.body))
+        if _RESULT in after:
+            after[STATUS] = after[_RESULT]
+        return {slot: term for slot, term in after.items() if isinstance(slot, Slot)}
+
+    def as_function(self, arguments: Sequence[Typed]) -> Typed:
+        if len(names := parameters(self._function)) != len(arguments):
+            raise CodeFault(f"`{self._function.name}` takes {len(names)} arguments")
+
+        def run() -> None:
+            for name, argument in zip(names, arguments, strict=True):
+                self._store(name, argument)
+            self._block(self._function.body)
+
+        if _RESULT not in (after := self._machine.call({}, run)):
+            raise CodeFault(f"`{self._function.name}` may return nothing")
+        return Typed(after[_RESULT], self._kinds[_RESULT])
+
+    def _block(self, statements: Sequence[ast.stmt]) -> None:
+        for statement in statements:
+            self._statement(statement)
+
+    def _statement(self, node: ast.stmt) -> None:
+        match node:
+            case ast.Assign([ast.Tuple(targets)], ast.Name("sensors")) if (
+                len(targets) == len(self._scope.readings) and "sensors" in self._objects
+            ):
+                for target, slot in zip(targets, self._scope.readings, strict=True):
+                    self._store(self._place(target), self._load(slot))
+            case ast.Assign([target], value):
+                self._store(self._place(target), self._value(value))
+            case ast.AugAssign(target, operator, value):
+                operation = ast.copy_location(ast.BinOp(target, operator, value), node)
+                self._store(self._place(target), self._value(operation))
+            case ast.If(test, then, otherwise):
+                self._machine.branch(
+                    self._holds(test), lambda: self._block(then), lambda: self._block(otherwise)
+                )
+            case ast.Return(ast.expr() as value):
+                self._store(_RESULT, self._value(value))
+                self._machine.leave()
+            case _:
+                raise unknown(node)
+
+    def _place(self, node: ast.expr) -> Hashable:
+        scope = self._scope
+        match node:
+            case ast.Name(name) if name not in self._objects:
+                return name
+            case ast.Attribute(ast.Name("self"), name) if self._objects:
+                if name in scope.attributes:
+                    return scope.attributes[name]
+            case ast.Subscript(ast.Name("commands"), ast.Constant(int(index)), ast.Store()):
+                if "commands" in self._objects and index < len(scope.commands):
+                    return scope.commands[index]
+        raise unknown(node)
+
+    def _store(self, place: Hashable, value: Typed) -> None:
+        if self._kinds.setdefault(place, value.kind) is not value.kind:
+            raise CodeFault(f"{place} is given a value of type {value.kind.__name__}")
+        self._machine.variables[place] = value.term
+
+    def _load(self, place: Hashable) -> Typed:
+        return Typed(self._machine.read(place), self._kinds[place])
+
+    def _holds(self, node: ast.expr) -> Truth:
+        match node:
+            case ast.UnaryOp(ast.Not(), operand):
+                return negation(self._holds(operand))
+            case ast.BoolOp(operator, operands):
+                join = all_of if isinstance(operator, ast.And) else any_of
+                return join(*map(self._holds, operands))
+            case ast.Compare(first, relations, others):
+                sides = [self._value(side) for side in (first, *others)]
+                links = zip(relations, sides, sides[1:], strict=False)
+                return all_of(*(self._compare(node, *link) for link in links))
+            case ast.Call(ast.Name("isfinite"), [operand], []) if self._is_library("isfinite"):
+                return self._numbers.is_finite(self._float(operand))
+        if (value := self._value(node)).kind is not int:
+            raise unknown(node)
+        return related("!=", value.term, 0)
+
+    def _compare(self, node: ast.expr, relation: ast.cmpop, left: Typed, right: Typed) -> Truth:
+        if type(relation) not in _RELATIONS or left.kind is not right.kind:
+            raise unknown(node)
+        compare = self._numbers.compare if left.kind is float else related
+        return compare(_RELATIONS[type(relation)], left.term, right.term)
+
+    def _is_library(self, *names: str) -> bool:
+        return self._scope.library.issuperset(names) and self._locals.isdisjoint(names)
+
+    def _float(self, node: ast.expr) -> Term:
+        if (value := self._value(node)).kind is not float:
+            raise unknown(node)
+        return value.term
+
+    def _value(self, node: ast.expr) -> Typed:
+        match node:
+            case ast.Constant(int(value)) if not isinstance(value, bool):
+                return Typed(value, int)
+            case ast.Name(name) if name not in self._locals:
+                return self._global(name, node)
+            case ast.UnaryOp(ast.USub(), operand):
+                return Typed(self._numbers.negated(self._float(operand)), float)
+            case ast.BinOp(left, operator, right):
+                return self._arithmetic(node, operator, self._value(left), self._value(right))
+            case ast.IfExp():
+                return self._choice(node)
+            case ast.Call(ast.Name("min" | "max" as name), [a, b], []) if self._is_library(name):
+                first, second = self._float(a), self._float(b)
+                beats = self._numbers.compare("<" if name == "min" else ">", second, first)
+                return Typed(choose(beats, second, first), float)
+            case ast.Call(ast.Name(name), arguments, []) if name not in self._locals:
+                if name in self._scope.functions:
+                    call = Call(self._scope, self._scope.functions[name])
+                    return call.as_function([self._value(argument) for argument in arguments])
+        return self._load(self._place(node))
+
+    def _global(self, name: str, node: ast.expr) -> Typed:
+        match self._scope.constants.get(name):
+            case float(value):
+                return Typed(self._numbers.constant(value), float)
+            case int(value):
+                return Typed(value, int)
+        raise unknown(node)
+
+    def _arithmetic(self, node: ast.expr, operator: ast.operator, a: Typed, b: Typed) -> Typed:
+        if a.kind is b.kind is float:
+            if type(operator) in _ROUNDED:
+                return Typed(self._numbers.rounded(_ROUNDED[type(operator)], a.term, b.term), float)
+            if isinstance(operator, ast.Div):
+                is_safe = self._numbers.compare("!=", b.term, self._numbers.constant(0.0))
+                self._machine.require(is_safe, f"line {node.lineno} may raise ZeroDivisionError")
+                return Typed(self._numbers.rounded("/", a.term, b.term), float)
+        elif a.kind is b.kind is int:
+            if isinstance(operator, ast.Add):
+                return Typed(integer(a.term) + integer(b.term), int)
+            if isinstance(operator, ast.BitOr):
+                return Typed(Flags.of(a.term).paired(b.term, any_of), int)
+        raise unknown(node)
+
+    def _choice(self, node: ast.IfExp) -> Typed:
+        # IEEE 754 division, which never raises: a/±0 is a*±inf, for a = 0 and NaN too.
+        if isinstance(node.body, ast.BinOp) and self._is_library("copysign", "float"):
+            a, b = map(ast.unparse, (node.body.left, node.body.right))
+            ieee = f"{a} / {b} if {b} else {a} * copysign(float('inf'), {b})"
+            if a.isidentifier() and b.isidentifier() and ast.unparse(node) == ieee:
+                operands = self._float(node.body.left), self._float(node.body.right)
+                return Typed(self._numbers.rounded("/", *operands), float)
+        test, then, otherwise = self._holds(node.test), *map(self._value, (node.body, node.orelse))
+        if then.kind is not otherwise.kind:
+            raise unknown(node)
+        return Typed(choose(test, then.term, otherwise.term), then.kind)

@@ -1,0 +1,25 @@
+"""Float constants, spelt so that no port can bend them.
+
+A port's parser may misread a decimal, and `mpy-cross` turns a quotient of integers back into one.
+A call of `ldexp` on two small integers is exact everywhere, and is never folded.
+"""
+
+import math
+from fractions import Fraction
+
+from marvel_gen.program.formats import FloatFormat
+
+
+def exactly(value: float) -> str:
+    numerator, denominator = abs(value).as_integer_ratio()
+    zeros = max((numerator & -numerator).bit_length() - 1, 0)
+    sign = "-" * (math.copysign(1, value) < 0)
+    return f"{sign}ldexp({numerator >> zeros}, {zeros + 1 - denominator.bit_length()})"
+
+
+def in_decimal(value: float, numbers: FloatFormat) -> str:
+    """The shortest decimal that rounds to the value, for people to read."""
+    decimals = (float(f"{value:.{digits}e}") for digits in range(17))
+    fitting = (decimal for decimal in decimals if abs(decimal) <= numbers.rounding.largest)
+    shortest = next(decimal for decimal in fitting if numbers.nearest(Fraction(decimal)) == value)
+    return repr(shortest).removesuffix(".0")
