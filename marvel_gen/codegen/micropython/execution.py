@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from marvel_gen.codegen.floats import Floats
 from marvel_gen.codegen.interface import MASK, STATUS, STEPS, Export, Slot
-from marvel_gen.codegen.machine import Machine
+from marvel_gen.codegen.machine import Machine, Variables
 from marvel_gen.codegen.terms import (
     CodeFault,
     Flags,
@@ -80,7 +80,8 @@ class Call:
         slots = *self._scope.attributes.values(), *self._scope.readings, *self._scope.commands
         self._kinds = {slot: int if slot in (MASK, STEPS) else float for slot in slots}
         self._kinds[_RESULT] = int
-        after = self._machine.call({**before}, lambda: self._block(self._function.body))
+        start: Variables = dict(before.items())
+        after = self._machine.call(start, lambda: self._block(self._function.body))
         if _RESULT in after:
             after[STATUS] = after[_RESULT]
         return {slot: term for slot, term in after.items() if isinstance(slot, Slot)}

@@ -120,10 +120,11 @@ class _Module:
         return [self._definition(name, value) for name, value in self._constants.items()]
 
     def signals(self) -> Iterator[str]:
-        groups = {"sensors": self.problem.sensors, "commands": self.problem.actuators}
-        for group, signals in groups.items():
-            for index, (name, signal) in enumerate(signals.items()):
-                yield f"  {group}[{index}]: {', '.join(filter(None, [name, signal.unit]))}"
+        sensors = [(name, sensor.unit) for name, sensor in self.problem.sensors.items()]
+        commands = [(name, actuator.unit) for name, actuator in self.problem.actuators.items()]
+        for group, signals in ("sensors", sensors), ("commands", commands):
+            for index, words in enumerate(signals):
+                yield f"  {group}[{index}]: {', '.join(filter(None, words))}"
 
     def sensor_list(self) -> str:
         names = [self.readings[given.name] for given in self.kernel.inputs]
