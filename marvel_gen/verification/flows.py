@@ -41,8 +41,7 @@ def workspace(model: Model, effort: Effort, variables: int, constants: Floats) -
     room = stored + 2 * tracked + ode.varying + 2
     width = space.first_symbol + 2 * keep + tracked + room
     registers = max(tape.registers for tape in model.tapes) + nonlinear.SCRATCH_ROWS
-    stages = model.start, *model.system[1:6]
-    entries = max(len(rows.merged), *(len(stage.joined) for stage in stages))
+    entries = max(len(rows.merged), *(len(stage.joined) for stage in model.stages))
     capacity = 4 * effort.pieces
     pool = Pool(
         pieces=np.empty((capacity, height, width)),
@@ -91,10 +90,8 @@ class Flow:
         return self.space.pool.pieces[: self.tallies[Tally.PIECES]]
 
     def map_to_initial_states(self) -> None:
-        model, space = self.model, self.space
-        if model.start.tape.outputs:
-            mapped = compiled.run_once(space.machine, model.start, space.pool, model.system.rows)
-            self.outcome = Outcome(mapped)
+        if self.model.system.start.tape.outputs:
+            self._run(self.log, compiled.START, ends=False, stop_early=False)
 
     def collect_jumps(self, box: ShearedBox, fit: bool) -> None:
         """From now on a run that jumps is put in the box one sample later, and not followed."""
@@ -106,23 +103,26 @@ class Flow:
 
     def extend(self, periods: int, *, ends: bool = False, stop_early: bool = True) -> Working[bool]:
         """Go on until the log has so many entries or no piece is left. False if it cannot."""
-        model, space, done = self.model, self.space, len(self.log)
-        log = np.empty((max(periods, done), model.log_width, 2))
-        log[:done] = self.log
-        while not self.outcome and done < periods and self.tallies[Tally.PIECES]:
-            before = int(self.tallies[Tally.WORK])
-            pause_at = before + min(max(before // 4, _LEAST_TURN), _LONGEST_TURN)
-            steps, collecting = model.problem.spec.steps, self.collecting.value
-            orders = Orders(
-                self.aim.value, ends, steps, stop_early, pause_at, collecting, self.collected
-            )
-            outcome, done = compiled.flow(
-                space.machine, model.system, space.effort, space.pool, space.step,
-                orders, log, done, model.columns, space.influence,
-            )  # fmt: skip
-            self.outcome, self.log = Outcome(outcome), log[:done]
-            yield int(self.tallies[Tally.WORK]) - before
-        return not self.outcome and (done >= periods or self.aim is Aim.ARRIVE)
+        log = np.empty((max(periods, len(self.log)), self.model.log_width, 2))
+        log[: len(self.log)] = self.log
+        while not self.outcome and len(self.log) < periods and self.tallies[Tally.PIECES]:
+            yield self._run(log, len(self.log), ends, stop_early)
+        return not self.outcome and (len(self.log) >= periods or self.aim is Aim.ARRIVE)
+
+    def _run(self, log: Floats, first: int, ends: bool, stop_early: bool) -> int:
+        """One turn of the compiled flow. Returns the work done."""
+        model, space, before = self.model, self.space, int(self.tallies[Tally.WORK])
+        pause_at = before + min(max(before // 4, _LEAST_TURN), _LONGEST_TURN)
+        steps, collecting = model.problem.spec.steps, self.collecting.value
+        orders = Orders(
+            self.aim.value, ends, steps, stop_early, pause_at, collecting, self.collected
+        )
+        outcome, done = compiled.flow(
+            space.machine, model.system, space.effort, space.pool, space.step,
+            orders, log, first, model.columns, space.influence,
+        )  # fmt: skip
+        self.outcome, self.log = Outcome(outcome), log[:done]
+        return int(self.tallies[Tally.WORK]) - before
 
     def enclose(self, box: ShearedBox, members: list[int], refit: bool) -> None:
         """Grow the box over these pieces, or with `refit` make it anew for them."""

@@ -62,11 +62,11 @@ class Model:
         )
         self.code, self.tapes = assemble([*staged, loop.safe, loop.goal, *series], len(loop.rows))
         self.constants = loop.constants.table()
-        self.start, sense, control, update_stage, tick, cut = map(self._stage, staged, self.tapes)
+        self.stages = list(map(self._stage, staged, self.tapes))
         safe, goal, *series_tapes = self.tapes[len(staged) :]
         rows = self._rows()
         ode, jumps = self._ode(*series_tapes), self._jumps()
-        self.system = System(rows, sense, control, update_stage, tick, cut, safe, goal, ode, jumps)
+        self.system = System._make((rows, *self.stages, safe, goal, ode, jumps))
         goal_column = 2 * rows.states + rows.readings
         self.columns = Columns(
             rows.states, 2 * rows.states, goal_column, goal_column + 1, goal_column + 2

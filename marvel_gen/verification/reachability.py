@@ -11,7 +11,7 @@ from marvel_gen.dynamics.tape import Floats
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Kernel
 from marvel_gen.verification import boxes, logs
-from marvel_gen.verification.arguments import arguments
+from marvel_gen.verification.arguments import arguments, initial_claim
 from marvel_gen.verification.attempts import Attempt, Attempter, Claim, all_proved
 from marvel_gen.verification.model import Model
 from marvel_gen.verification.sets.layout import Effort
@@ -21,10 +21,11 @@ QUICK = Effort(5e-4, coarsest=0, headroom=5, refinements=2, symbols=12, pieces=1
 FINE = Effort(5e-5, coarsest=0, headroom=7, refinements=4, symbols=24, pieces=1, cuts=False)
 FINER = Effort(2e-6, coarsest=2, headroom=10, refinements=7, symbols=48, pieces=1, cuts=False)
 FINEST = Effort(5e-8, coarsest=5, headroom=16, refinements=10, symbols=96, pieces=1, cuts=False)
-_PIECES = 16, 64, 256, 1024
+_PIECES = 24, 96, 384, 1536
 _FEWEST_PIECES_WITH_JUMPS = 32
 _HALVINGS = 14  # of one entry, before an effort is given up
 _HEAD_START = 4  # how many times more work an effort waits for than one of the rank before
+_AFTER_INDUCTION_OVER_JUMPS = 3  # ranks
 _LEAST_WORK = 50_000  # what Python adds to any turn
 
 
@@ -41,6 +42,11 @@ class Prover:
         self.model = Model(problem, kernel)
         self.attempter = Attempter(self.model)
         self.arguments = list(arguments(self.model))
+
+    def warm_up(self) -> None:
+        """Compile, if that is still to do, so that it does not use up a time limit."""
+        claim = initial_claim(self.model)._replace(periods=1, forever=False)
+        Task(self.attempter.attempt(claim, QUICK, self.model.constants, whole=False)).finish()
 
     def score(self, constants: Floats, effort: Effort = QUICK) -> Score:
         """For searches: how near a proof is, without splitting, with these `model.constants`."""
@@ -63,37 +69,52 @@ class Prover:
     ) -> Working[list[Attempt]]:
         """A solver that never splits."""
         return [
-            (yield from self.attempter.attempt(claim, self._for(claim, effort), constants, True))
+            (yield from self.attempter.attempt(claim, self.adapted(claim, effort), constants, True))
         ]
 
-    def split(
-        self, effort: Effort, constants: Floats, claim: Claim, may: bool
-    ) -> Working[list[Attempt]]:
-        """Depth first, so that an effort that cannot succeed soon meets a tiny box and stops."""
-        if not may:
-            return (yield from self.whole(effort, constants, claim, may))
-        proof, pending, effort = [], [claim.box], self._for(claim, effort)
+    def adapted(self, claim: Claim, effort: Effort) -> Effort:
+        """Runs that jumped at different times need pieces of their own."""
+        if self.model.loop.timers and not claim.collects:
+            return effort._replace(pieces=max(effort.pieces, _FEWEST_PIECES_WITH_JUMPS))
+        return effort
+
+
+class Splitter:
+    """A solver that halves a box where it fails.
+
+    It goes depth first, so an effort that cannot succeed soon meets a tiny box and stops.
+    """
+
+    def __init__(self, prover: Prover, effort: Effort, constants: Floats) -> None:
+        self.prover, self.effort, self.constants = prover, effort, constants
+        self.failures_in_a_row = 0
+
+    def __call__(self, claim: Claim, may_split: bool) -> Working[list[Attempt]]:
+        if not may_split:
+            return (yield from self.prover.whole(self.effort, self.constants, claim, may_split))
+        proof, pending, effort = [], [claim.box], self.prover.adapted(claim, self.effort)
         while pending:
-            box = pending.pop()
-            attempt = yield from self.attempter.attempt(
-                claim._replace(box=box), effort, constants, False
-            )
+            part = claim._replace(box=pending.pop())
+            attempt = yield from self.prover.attempter.attempt(part, effort, self.constants, False)
+            self.failures_in_a_row = 0 if attempt.proved else self.failures_in_a_row + 1
             if attempt.proved:
                 proof.append(attempt)
                 continue
             if (entry := attempt.split) is None:
                 return [attempt]
-            (low, high), (lowest, highest) = box.residuals[entry], claim.box.residuals[entry]
+            (low, high), (lowest, highest) = part.box.residuals[entry], claim.box.residuals[entry]
             if (high - low) * 2**_HALVINGS <= highest - lowest:
                 return [attempt]
-            pending += boxes.halves(box, entry)
+            pending += boxes.halves(part.box, entry)
         return proof
 
-    def _for(self, claim: Claim, effort: Effort) -> Effort:
-        """Runs that jumped at different times need pieces of their own."""
-        if self.model.loop.timers and not claim.collects:
-            return effort._replace(pieces=max(effort.pieces, _FEWEST_PIECES_WITH_JUMPS))
-        return effort
+
+class _Turn(NamedTuple):
+    due: int
+    order: int  # breaks ties
+    rank: int
+    splitter: Splitter
+    task: Task[list[Attempt]]
 
 
 class Search:
@@ -125,24 +146,26 @@ class Search:
         self.first = yield from prover.arguments[0](partial(prover.whole, QUICK, constants))
         if all_proved(self.first):
             return self.first
-        turns: list[tuple[int, int, int, Task[list[Attempt]]]] = []
+        turns: list[_Turn] = []
         for (rank, effort), argument in product(self._efforts(), prover.arguments):
-            task = Task(argument(partial(prover.split, effort, constants)))
-            turns.append((_HEAD_START**rank * (self.spent + _LEAST_WORK), len(turns), rank, task))
-        heapq.heapify(turns)
+            if self.first[0].claim.collects and argument is not prover.arguments[0]:
+                rank += _AFTER_INDUCTION_OVER_JUMPS
+            splitter, due = Splitter(prover, effort, constants), _HEAD_START**rank * self.spent
+            heapq.heappush(turns, _Turn(due, len(turns), rank, splitter, Task(argument(splitter))))
         while turns:
-            due, index, rank, task = heapq.heappop(turns)
-            work = task.advance() + _LEAST_WORK
-            if not task.done:
-                heapq.heappush(turns, (due + work * (1 + rank), index, rank, task))
-            elif all_proved(task.result):
-                return task.result
+            turn = heapq.heappop(turns)
+            work = turn.task.advance() + _LEAST_WORK
+            if not turn.task.done:
+                price = (1 + turn.rank) * (1 + turn.splitter.failures_in_a_row // 2)
+                heapq.heappush(turns, turn._replace(due=turn.due + work * price))
+            elif all_proved(turn.task.result):
+                return turn.task.result
             yield work
         return None
 
     def _efforts(self) -> Iterator[tuple[int, Effort]]:
         """Each with its rank: the higher, the later it starts and the less time it gets."""
-        yield from ((0, FINE), (2, FINER), (4, FINEST))
+        yield from ((0, QUICK), (0, FINE), (2, FINER), (4, FINEST))
         model = self.prover.model
         if model.fences:
             forked = any(attempt.forked for attempt in self.first)

@@ -24,7 +24,7 @@ from marvel_gen.verification.tasks import Working
 
 Cover = dict[bytes, ShearedBox]  # by the bounds of the mode rows
 _SHORTEST_LEAD = 16
-_GROWTHS = 3  # of X, before a later N is tried
+_PATIENCE = 0.25, 0.5, 1, 2  # for each X, in multiples of N; it then grows, or a later N is tried
 _PADDING = 0.15  # of a box's width, on each side
 
 
@@ -78,7 +78,7 @@ def _returns(flow: Flow, cover: Cover, onto: Cover, longest: int) -> Working[int
     cycle = math.lcm(*flow.model.loop.phases)
     periods = cycle * math.ceil(4 / cycle)
     while periods <= max(longest, cycle) and (yield from flow.extend(periods, stop_early=False)):
-        if _grown(cover, flow, onto if 4 * periods > longest else {}):
+        if _grown(cover, flow, onto if 2 * periods >= longest else {}):
             return periods
         periods = cycle * math.ceil(1.5 * periods / cycle)
     return 0
@@ -107,14 +107,14 @@ def find_recurrence(
             return None
         reached: Cover = {}
         _grown({}, lead, reached)
-        for _ in range(_GROWTHS):
+        for patience in _PATIENCE:
             parameters = _parameter_ranges(lead)
             cover = {mode: _widened(model, box, parameters) for mode, box in reached.items()}
             if len(cover) > lead.space.effort.pieces * 2:
                 break
             reached = {mode: boxes.copy(box) for mode, box in cover.items()}
             flow = flow_from(list(cover.values()))
-            returns = yield from _returns(flow, cover, reached, 2 * entered)
+            returns = yield from _returns(flow, cover, reached, int(patience * entered))
             if returns:
                 start = yield from _safe_stretch(flow, returns, 4 * entered)
                 if start is not None and (yield from lead.extend(entered + start)):

@@ -38,6 +38,7 @@ def verify(
     prover = _prover(problem, target, numbers, branches)
     if timeout is None:
         return decide(prover, _BEFORE_GIVING_UP)
+    prover.warm_up()
     return decide(prover, math.inf, time.monotonic() + timeout)
 
 

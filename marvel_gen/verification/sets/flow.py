@@ -15,7 +15,6 @@ from marvel_gen.verification.sets.layout import (
     Effort,
     Pool,
     Rows,
-    Stage,
     StepSpace,
     System,
     Tally,
@@ -24,6 +23,7 @@ from marvel_gen.verification.sets.machine import Machine, Outcome, output
 from marvel_gen.verification.sets.record import Columns, include, include_margins, least_margin
 from marvel_gen.verification.sets.sheared import ShearedBox
 
+START = -1  # as the first period: only map the seeded box onto the initial states
 _FINE = Outcome.FINE.value
 _UNBOUNDED_FROM = 1e100
 
@@ -157,12 +157,12 @@ def _at_sample(
 
 
 @compiled
-def _weigh_variables(piece: Floats, states: int, influence: Floats) -> None:
-    """Sum each monomial's share of the states' widths, to choose where to split."""
+def _weigh_variables(piece: Floats, states: int, period: int, influence: Floats) -> None:
+    """Sum each monomial's share of the states' widths, the latest most, to guide splitting."""
     for row in range(1, 1 + states):
         whole = piece[row, form.RADIUS] + piece[row, form.ERROR] + form.UNDERFLOW
         for column in range(FIRST_TERM, len(influence)):
-            influence[column] += abs(piece[row, column]) / whole
+            influence[column] += (1.0 + period) ** 3 * abs(piece[row, column]) / whole
 
 
 @entry_point
@@ -180,6 +180,8 @@ def flow(
 ) -> tuple[int, int]:
     """Fill the log from period `first`. Returns the outcome, and how many entries are complete."""
     rows, tallies, continuous = system.rows, pool.tallies, len(system.ode.phases) > 0
+    if first == START:
+        return pieces.run_stage(machine, system.start, pool, rows.tracked, False), 0
     for period in range(first, len(log)):
         if tallies[Tally.PIECES.value] == 0 or tallies[Tally.WORK.value] > orders.pause_at:
             return _FINE, period
@@ -220,7 +222,7 @@ def flow(
             # No piece at all fails here too: runs do not vanish.
             if not -_UNBOUNDED_FROM < entry[state, LOW] <= entry[state, HIGH] < _UNBOUNDED_FROM:
                 return Outcome.UNBOUNDED.value, period
-        _weigh_variables(pool.pieces[0], rows.states, influence)
+        _weigh_variables(pool.pieces[0], rows.states, period, influence)
         last = orders.ends and (period == len(log) - 1 or orders.collecting > 0)
         _at_sample(machine, system, pool, orders, last, entry, columns)
         if orders.collecting:
@@ -243,11 +245,6 @@ def seed(pool: Pool, rows: Rows, box: ShearedBox, machine: Machine) -> None:
         box, rows.sheared, pool.pieces[piece], rows.defaults, machine
     )
     pool.tallies[Tally.PIECES.value] += 1
-
-
-@entry_point
-def run_once(machine: Machine, stage: Stage, pool: Pool, rows: Rows) -> int:
-    return pieces.run_stage(machine, stage, pool, rows.tracked, False)
 
 
 @entry_point

@@ -61,7 +61,7 @@ def integrate(
                 tallies[Tally.WORK.value] += work_of(ode.coefficients, 2 * space.local.shape[1])
                 expanded = True
             if outcome == Outcome.FINE.value:
-                error = stepping.validate(machine, ode, space, forms, h) / effort.tolerance
+                error = stepping.validate(machine, ode, space, forms, h, effort.tolerance)
                 tallies[Tally.WORK.value] += work_of(ode.remainder, 0) + width * len(notes) ** 2
             elif outcome == Outcome.EMPTY.value or ode.kinks.outputs == 0:
                 return outcome
@@ -99,7 +99,11 @@ def integrate(
 
             include_margins(machine, system.safe, checked, entry, columns.safe)
             for state in range(len(notes)):
-                include(entry, columns.tube + state, stepping.note(notes, state, Note.TUBE.value))
+                tube = stepping.note(notes, state, Note.TUBE.value)
+                include(entry, columns.tube + state, tube)
+                notes[state, Note.WIDEST.value] = max(
+                    notes[state, Note.WIDEST.value], tube[1] - tube[0]
+                )
                 form.copy(forms, 1 + state, space.after, state, width)
                 if forms[1 + state, form.LOW] > forms[1 + state, form.HIGH]:
                     return Outcome.EMPTY.value

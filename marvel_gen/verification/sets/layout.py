@@ -78,6 +78,7 @@ class Ode(NamedTuple):
 
 class System(NamedTuple):
     rows: Rows
+    start: Stage
     sense: Stage
     control: Stage
     update: Stage  # of a discrete plant, which has no phases

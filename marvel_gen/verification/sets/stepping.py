@@ -19,6 +19,7 @@ from marvel_gen.verification.sets.layout import Ode, StepSpace
 from marvel_gen.verification.sets.machine import INTERVALS_ONLY, Machine, Outcome, output, run
 
 SLOPE, CURVATURE, REMAINDER, JACOBIAN = range(4)  # the blocks of the remainder tape's outputs
+_SCALE_FLOOR = 0.01  # of the widest: a set that shrinks does not get ever smaller steps
 
 
 class Note(IntEnum):
@@ -31,7 +32,8 @@ class Note(IntEnum):
     DRIFT = 6  # bounds the rest of |x - y|
     FORCING = 7
     BEND = 8  # bounds x's distance from the line between its ends
-    COLUMNS = 9
+    WIDEST = 9  # of all tubes so far
+    COLUMNS = 10
 
 
 @compiled
@@ -149,8 +151,10 @@ def _bound_variation(machine: Machine, ode: Ode, space: StepSpace, piece: Floats
 
 
 @compiled
-def validate(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, h: float) -> float:
-    """Guess a box and check it. Returns the step's error relative to that box, or infinity.
+def validate(
+    machine: Machine, ode: Ode, space: StepSpace, piece: Floats, h: float, tolerance: float
+) -> float:
+    """Guess a box and check it. Returns the step's error over what is tolerated, or infinity.
 
     `h` is at least the step's length. A failure improves the next guess.
     """
@@ -176,6 +180,7 @@ def validate(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, h: flo
         return INFINITY
     if ode.varying > 0 and not _bound_variation(machine, ode, space, piece, h):
         return INFINITY
+    tolerated_drift = 0.05 * tolerance**0.4  # it shrinks as h^2, and the remainder as h^5
     worst, power = 0.0, h ** (ORDER + 1) * GROWTH + intervals.TINY
     for i in range(states):
         remainder = intervals.scale(_bound(machine, ode, space, REMAINDER, i), power)
@@ -183,9 +188,9 @@ def validate(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, h: flo
         beyond = intervals.widen(intervals.hull((0.0, 0.0), remainder), variation)
         tube = intervals.add(note(notes, i, Note.TUBE.value), beyond)
         guess = form.bounds(space.boxes, 1 + i)
-        error = (remainder[1] - remainder[0] + 0.2 * notes[i, Note.DRIFT.value]) / (
-            guess[1] - guess[0]
-        )
+        scale = max(guess[1] - guess[0], _SCALE_FLOOR * notes[i, Note.WIDEST.value])
+        drift = notes[i, Note.DRIFT.value] / tolerated_drift
+        error = ((remainder[1] - remainder[0]) / tolerance + drift) / scale
         if ode.kinks.outputs > 0:
             guess = intervals.meet(guess, _kink_box(piece, notes, i))
         worst = max(worst, error) if guess[0] < tube[0] and tube[1] < guess[1] else INFINITY
