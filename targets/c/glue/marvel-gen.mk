@@ -18,8 +18,8 @@ _marvel_gen_target = $(subst $() ,\ ,$3/$1)
 _marvel_gen_stem = $(call _marvel_gen_quoted,$3/$1)
 _marvel_gen_problem = $(call _marvel_gen_quoted,$2)
 _marvel_gen_program = $(call _marvel_gen_quoted,$(MARVEL_GEN))
-_marvel_gen_emit = $(_marvel_gen_program) emit $(_marvel_gen_problem) --target c \
-  --output $(call _marvel_gen_quoted,$3) --name $(call _marvel_gen_quoted,$1) $4
+_marvel_gen_emit = $(_marvel_gen_program) emit $(_marvel_gen_problem) $4 --target c \
+  --output $(call _marvel_gen_quoted,$3) --name $(call _marvel_gen_quoted,$1)
 
 # NAME.record holds these inputs and outputs as they were at the last proof. Dates would miss an
 # older problem moved into place, and an edit of the emitted code.
