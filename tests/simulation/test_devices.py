@@ -38,8 +38,25 @@ def edited_code(folder, old, new):
 def test_emitted_code_passes(name, numbers, device):
     result = simulate(marvel_gen.load(name), device=device, numbers=numbers, runs=8)
     assert result.proved
-    assert result.passed, result
+    assert result.passed, str(result)
     assert [check.name for check in result.checks] == ["agreement", "spec", "flowpipe", "status"]
+
+
+@needs("micropython")
+@pytest.mark.parametrize("name", ["oscillator", "pong"])
+def test_micropython_passes(name):
+    result = simulate(marvel_gen.load(name), device="micropython", runs=8)
+    assert result.proved
+    assert result.passed, str(result)
+
+
+@needs("micropython")
+def test_an_exception_in_micropython_is_quoted(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    emit(PROBLEM, tmp_path, target="micropython")
+    code = tmp_path / "tank.py"
+    code.write_text(code.read_text().replace("= sensors", "= sensor"))
+    assert "NameError" in failures(simulate(PROBLEM, code=tmp_path, runs=1))["device"]
 
 
 @pytest.mark.parametrize("device", DEVICES[1:])

@@ -2,10 +2,12 @@
 
 import re
 import subprocess
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+import serial
 from support.programs import needs
 from support.simulation import TANK
 
@@ -15,6 +17,7 @@ from marvel_gen.simulation.campaigns import simulate
 from marvel_gen.simulation.compilers import build, cross_compiler
 
 pytestmark = needs("qemu-system-arm", "arm-none-eabi-gcc")
+MICROBIT = Path("/usr/share/firmware-microbit-micropython/firmware.hex")
 PROBLEM = marvel_gen.loads(TANK, "tank")
 
 
@@ -41,7 +44,7 @@ def test_a_board_passes(name, tmp_path):
     write_harness(problem, tmp_path)
     with flashed(tmp_path) as device:
         result = simulate(problem, device=device, steps=120, faults=0, patience=20)
-    assert result.passed, result
+    assert result.passed, str(result)
     assert result.proved
     assert result.steps > 150
 
@@ -73,3 +76,34 @@ def test_a_reset_in_mid_run_fails_and_keeps_the_trace(tmp_path):
     assert not result.passed
     assert "the device was reset" in str(result)
     assert len((tmp_path / "trace.csv").read_text().splitlines()) > 8
+
+
+def paste(port, code, answer=b"OK\x04\x04>"):
+    """Run this in the raw REPL, slowly enough for its small input buffer."""
+    for start in range(0, len(code), 32):
+        port.write(code[start : start + 32].encode())
+        time.sleep(0.005)
+    port.write(b"\x04")
+    assert port.read_until(answer) == answer
+
+
+@pytest.mark.skipif(not MICROBIT.exists(), reason="needs firmware-microbit-micropython")
+def test_micropython_with_30_bit_floats_agrees_to_the_bit(tmp_path):
+    code, harness = write_harness(PROBLEM, tmp_path, target="micropython").paths
+    with qemu("microbit", "-device", f"loader,file={MICROBIT}") as device:
+        with serial.Serial(device.removeprefix("serial:"), timeout=10) as port:
+            port.read_until(b">>> ")
+            port.write(b"\x01")
+            port.read_until(b"exit\r\n>")
+            paste(port, f"f = open({code.name!r}, 'w')")
+            for line in code.read_text().splitlines(keepends=True):
+                paste(port, f"_ = f.write({line!r})")
+            paste(port, "f.close()")
+            # With 9 kB of heap, it can compile the harness only a function at a time.
+            *functions, start = harness.read_text().split("\n\n\n")
+            for function in functions:
+                paste(port, function)
+            paste(port, start, b"OK\r\n<")
+        result = simulate(PROBLEM, device=device, target="micropython", runs=2, patience=20)
+    assert result.passed, str(result)
+    assert result.steps == 24
