@@ -1,5 +1,7 @@
 """The `marvel-gen` program: finds the commands, and turns errors into exit statuses."""
 
+import atexit
+import gc
 import logging
 import pkgutil
 import sys
@@ -37,6 +39,9 @@ def main() -> None:
     notices = logging.getLogger("marvel_gen")
     notices.addHandler(logging.StreamHandler())
     notices.setLevel(logging.INFO)
+    # Most of a short run is imports, which make many objects and no garbage.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="marvel-gen")
     except (InputError, MissingToolError) as error:

@@ -77,6 +77,10 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     class _impl_class(caching.CompileResultCacheImpl):  # type: ignore[misc]
         _locator_classes = (_Locator,)
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import all that it needs to compile, a third of a whole `emit`."""
+        return self._load_overload(signature, context)
+
 
 def entry_point(function: Function) -> Function:
     """For a function that Python calls. It is cached with all that it calls, and frees the GIL."""

@@ -56,7 +56,7 @@ class _LinkOnlyLibrary(_EntryLibrary):
 
 @cache
 def _announce() -> None:
-    logging.getLogger(__name__).info("Compiling for this machine. This happens once.")
+    logging.getLogger(__name__).info("Compiling for this machine. Later runs skip this.")
 
 
 class EntryCompiler(Compiler):  # type: ignore[misc]
