@@ -10,6 +10,7 @@ import math
 import random
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -18,15 +19,16 @@ from hil_sim.findings import Kind
 from marvel_gen.program.lowering import choose_build, lower
 from marvel_gen.simulation.soundness import cross_check
 from marvel_gen.verification import conclusions
-from marvel_gen.verification.falsifier import falsify
+from marvel_gen.verification.attempts import all_proved
 from marvel_gen.verification.reachability import FINE, FINER, FINEST, QUICK, Prover, Search
 from marvel_gen.verification.results import Flowpipe, Verification
 from marvel_gen.verification.smt.engine import prove_exactly
 from marvel_gen.verification.tasks import Task
+from marvel_gen.verification.verifier import decide
 from support.random_problems import random_problem
 from support.tightening import tightened, with_spec
 
-WORK = 6_000_000  # for one verification
+WORK = 8_000_000  # for one verification
 RUNS = 48
 EFFORTS = {
     "fine": FINE,
@@ -37,7 +39,7 @@ EFFORTS = {
     "4 pieces": QUICK._replace(pieces=4, cuts=True),
     "16 pieces": QUICK._replace(pieces=16, cuts=True),
     "64 pieces": QUICK._replace(pieces=64, cuts=True),
-    "finer, 16 pieces": FINER._replace(headroom=3, pieces=16, cuts=True),
+    "16 finer pieces": FINER._replace(headroom=3, pieces=16, cuts=True),
 }
 _EXACT_SHARE = 0.1  # of the problems; Z3 is slow
 _NEAR_SHARE = 0.3
@@ -58,9 +60,9 @@ def run_trial(seed):
     methods = dice.sample(sorted(EFFORTS), 2) + ["exact"] * (dice.random() < _EXACT_SHARE)
     kernel = lower(problem, choose_build(problem))
     prover = Prover(problem, kernel)
-    verdict = _verify(prover)
+    verdict = decide(prover, WORK)
     trial.counts[verdict.verdict] += 1
-    answers = {"search": verdict} | _answers(prover, methods)
+    answers = {"verify": verdict} | _answers(prover, methods)
     outcome = _check(trial, problem, answers)
     if trial.faults or Kind.SPEC in outcome.covered.first:
         return trial
@@ -74,21 +76,12 @@ def run_trial(seed):
     if verdict.proved and dice.random() < _NEAR_SHARE:
         amount = dice.uniform(verdict.margins[clause], truth)
         near = tightened(problem, clause, amount)
-        if (refined := _searched(Prover(near, kernel))).proved:
+        if refined := _answer(Prover(near, kernel), "search"):
             _check(trial, near, {f"search, {clause} tightened by {amount!r}": refined})
-            trial.counts["proved after tightening"] += 1
     amount = truth + _tolerance(outcome)
     false = tightened(problem, clause, amount)
     _require_refusal(trial, false, kernel, methods, f"{clause} tightened by {amount!r}")
     return trial
-
-
-def _verify(prover):
-    """As `verify` does, but within a budget."""
-    searched = _searched(prover)
-    if not searched.proved and (found := falsify(prover.model.problem, prover.model.kernel)):
-        return replace(searched, verdict=found.verdict, counterexample=found)
-    return searched
 
 
 def _answers(prover, methods):
@@ -97,30 +90,23 @@ def _answers(prover, methods):
 
 
 def _answer(prover, method):
+    """What one engine or effort says within the budget, if anything."""
+    model = prover.model
     if method == "exact":
-        return prove_exactly(prover.model.problem, prover.model.kernel)
-    return _searched(prover) if method == "search" else _attempted(prover, EFFORTS[method])
-
-
-def _searched(prover):
-    search = Search(prover, prover.model.constants, math.inf)
-    return _concluded(prover.model, search.run(WORK), search.failures[:1])
-
-
-def _attempted(prover, effort):
-    claim, spent = prover.arguments[0][0], 0
-    task = Task(prover.attempter.attempt(claim, effort, prover.model.constants, whole=True))
+        return prove_exactly(model.problem, model.kernel)
+    if method == "search":
+        proof = Search(prover, model.constants, math.inf).run(WORK)
+        return proof and conclusions.proved(model, proof)
+    argument = random.Random(method + model.problem.name).choice(prover.arguments)
+    task, spent = Task(argument(partial(prover.whole, EFFORTS[method], model.constants))), 0
     while not task.done and spent < WORK:
         spent += task.advance()
-    attempts = [task.result] if task.done else []
-    return _concluded(prover.model, [each for each in attempts if each.proved], attempts)
-
-
-def _concluded(model, proof, attempts):
-    if proof:
-        return conclusions.proved(model, proof)
-    pipe = conclusions.flowpipe(model, attempts) if attempts else None
-    return Verification("unknown", model.kernel, math.inf, flowpipe=pipe)
+    if task.done and all_proved(task.result):
+        return conclusions.proved(model, task.result)
+    if task.done and not task.result[0].claim.collects:  # such a flow does not hold every run
+        pipe = conclusions.flowpipe(model, task.result[:1])
+        return Verification("unknown", model.kernel, math.inf, flowpipe=pipe)
+    return None
 
 
 def _require_refusal(trial, problem, kernel, methods, how):
@@ -137,6 +123,8 @@ def _check(trial, problem, answers):
     for method, answer in answers.items():
         trial.counts["flowpipes"] += answer.flowpipe is not None
         trial.counts[f"proofs by {method.split(', ')[0]}"] += answer.proved
+        for kind in "parts", "returns", "jumps", "reaches the goal":
+            trial.counts[f"arguments with {kind!r}"] += kind in answer.argument
     if together.proved and any(answer.verdict == "violated" for answer in answers.values()):
         trial.faults.append("both proved and violated")
     if _refutations(together, outcome):
