@@ -20,7 +20,16 @@ from marvel_gen.program.lowering import choose_build, lower
 from marvel_gen.simulation.soundness import cross_check
 from marvel_gen.verification import conclusions
 from marvel_gen.verification.attempts import all_proved
-from marvel_gen.verification.reachability import FINE, FINER, FINEST, QUICK, Prover, Search
+from marvel_gen.verification.falsifier import falsify
+from marvel_gen.verification.reachability import (
+    FINE,
+    FINER,
+    FINEST,
+    QUICK,
+    Prover,
+    Search,
+    Splitter,
+)
 from marvel_gen.verification.results import Flowpipe, Verification
 from marvel_gen.verification.smt.engine import prove_exactly
 from marvel_gen.verification.tasks import Task
@@ -33,7 +42,7 @@ RUNS = 48
 EFFORTS = {
     "fine": FINE,
     "finer": FINER._replace(headroom=6),
-    "finest": FINEST._replace(headroom=3),
+    "finest": FINEST._replace(coarsest=3, headroom=3),
     "few symbols": QUICK._replace(symbols=1),
     "2 pieces": QUICK._replace(pieces=2, cuts=True),
     "4 pieces": QUICK._replace(pieces=4, cuts=True),
@@ -62,7 +71,7 @@ def run_trial(seed):
     prover = Prover(problem, kernel)
     verdict = decide(prover, WORK)
     trial.counts[verdict.verdict] += 1
-    answers = {"verify": verdict} | _answers(prover, methods)
+    answers = {"verify": verdict} | _answers(prover, methods, splitting=False)
     outcome = _check(trial, problem, answers)
     if trial.faults or Kind.SPEC in outcome.covered.first:
         return trial
@@ -75,21 +84,19 @@ def run_trial(seed):
         return trial
     if verdict.proved and dice.random() < _NEAR_SHARE:
         amount = dice.uniform(verdict.margins[clause], truth)
-        near = tightened(problem, clause, amount)
-        if refined := _answer(Prover(near, kernel), "search"):
-            _check(trial, near, {f"search, {clause} tightened by {amount!r}": refined})
+        _check_near(trial, tightened(problem, clause, amount), kernel, methods[0], amount)
     amount = truth + _tolerance(outcome)
     false = tightened(problem, clause, amount)
     _require_refusal(trial, false, kernel, methods, f"{clause} tightened by {amount!r}")
     return trial
 
 
-def _answers(prover, methods):
-    answers = {method: _answer(prover, method) for method in methods}
+def _answers(prover, methods, splitting):
+    answers = {method: _answer(prover, method, splitting) for method in methods}
     return {method: answer for method, answer in answers.items() if answer}
 
 
-def _answer(prover, method):
+def _answer(prover, method, splitting):
     """What one engine or effort says within the budget, if anything."""
     model = prover.model
     if method == "exact":
@@ -98,20 +105,34 @@ def _answer(prover, method):
         proof = Search(prover, model.constants, math.inf).run(WORK)
         return proof and conclusions.proved(model, proof)
     argument = random.Random(method + model.problem.name).choice(prover.arguments)
-    task, spent = Task(argument(partial(prover.whole, EFFORTS[method], model.constants))), 0
+    given = EFFORTS[method], model.constants
+    solver = Splitter(prover, *given) if splitting else partial(prover.whole, *given)
+    task, spent = Task(argument(solver)), 0
     while not task.done and spent < WORK:
         spent += task.advance()
     if task.done and all_proved(task.result):
         return conclusions.proved(model, task.result)
-    if task.done and not task.result[0].claim.collects:  # such a flow does not hold every run
+    # A flow from part of the box, or one that only collects its jumps, does not hold every run.
+    if task.done and not (splitting or task.result[0].claim.collects):
         pipe = conclusions.flowpipe(model, task.result[:1])
         return Verification("unknown", model.kernel, math.inf, flowpipe=pipe)
     return None
 
 
+def _check_near(trial, problem, kernel, method, amount):
+    """The falsifier joins in, since it finds worse runs than the simulator's random ones."""
+    answers = _answers(Prover(problem, kernel), ["search", method], splitting=True)
+    if proofs := {f"{by}, tightened by {amount!r}": a for by, a in answers.items() if a.proved}:
+        _check(trial, problem, proofs)
+        if found := falsify(problem, kernel):
+            trial.faults.append(f"{'; '.join(proofs)}: proved, but: {found.summary}")
+
+
 def _require_refusal(trial, problem, kernel, methods, how):
     trial.counts["false specs"] += 1
-    for method, answer in _answers(Prover(problem, kernel), ["search", *methods]).items():
+    for method, answer in _answers(
+        Prover(problem, kernel), ["search", *methods], splitting=True
+    ).items():
         if answer.proved:
             trial.faults.append(f"{method}: proved {how}, which a simulated run breaks")
 

@@ -23,6 +23,7 @@ IN_PROGRAMS = *KINKED, "{a}*{b}", "{a}^2", "{a}^3", "{a}/(1.5 + abs({b}))", "-{a
 BUILDS = (
     *[{"numbers": "float32"}] * 3,
     *[{"numbers": "float64"}] * 2,
+    {"target": "micropython"},
 )
 
 
