@@ -37,6 +37,10 @@ class Plan:
     seed: int = 0
     traced: int = 0  # how many of the first runs
 
+    @property
+    def runs(self) -> int:
+        return self.sampled + self.worst_case + self.faulty
+
 
 @dataclass
 class Outcome:
@@ -57,12 +61,19 @@ class Outcome:
 
 
 class Campaign:
-    """`on_rows` gets the traced runs batch by batch, as far as they came."""
+    """`on_rows` gets the traced runs batch by batch, as far as they came.
+
+    `on_progress` gets the fraction that is done.
+    """
 
     def __init__(
-        self, bench: Bench, plan: Plan, on_rows: Callable[[Floats], None] = lambda _: None
+        self,
+        bench: Bench,
+        plan: Plan,
+        on_rows: Callable[[Floats], None] = lambda _: None,
+        on_progress: Callable[[float], None] = lambda _: None,
     ) -> None:
-        self.bench, self.plan, self._on_rows = bench, plan, on_rows
+        self.bench, self.plan, self._on_rows, self._on_progress = bench, plan, on_rows, on_progress
         self.outcome = Outcome()
         self._closest: tuple[Genomes, Floats] | None = None  # with their margins [clause, lane]
 
@@ -99,8 +110,10 @@ class Campaign:
     def _run_batch(self, scenario: Scenario, steps: int, faults: Injector | None = None) -> Batch:
         traced = max(self.plan.traced - scenario.runs[0], _RESCUED_RUNS if self.bench.device else 0)
         batch = Batch(self.bench, scenario, traced, faults)
+        total = max(self.plan.runs, 1)
+        first, share = max(scenario.runs[0], 0), len(scenario.runs) / steps
         try:
-            batch.run(steps)
+            batch.run(steps, lambda step: self._on_progress((first + share * step) / total))
         except DeviceError as error:
             self.outcome.interrupted = batch.trace.rows()
             raise DeviceError(f"at step {batch.step}, {error}") from None

@@ -1,6 +1,6 @@
 """The closed loop, for one batch of runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -49,7 +49,7 @@ class Batch:
         self.jumped = {n: np.zeros(lanes) for n, p in plant.parameters.items() if p.timer}
         self.trace = Trace(system, scenario.runs[:traced])
 
-    def run(self, steps: int) -> None:
+    def run(self, steps: int, on_step: Callable[[int], None]) -> None:
         """After a `DeviceError`, the monitor and the trace hold all that came before it."""
         for device in filter(None, (self.bench.reference, self.bench.device)):
             device.reset(len(self.scenario.runs))
@@ -61,6 +61,7 @@ class Batch:
                 self.step += 1
                 self.time = float(self.step * self.plant.period)
                 self._arrive(lanes, last=self.step == steps)
+                on_step(self.step)
 
     def _period(self, lanes: Indices) -> None:
         period = self.scenario.period(self.step, self.motion.states)

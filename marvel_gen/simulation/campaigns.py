@@ -1,6 +1,6 @@
 """`simulate`: emitted code in closed loop, over many runs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -41,6 +41,7 @@ def simulate(
     record: Location | None = None,
     against: Location | None = None,
     tolerance: float | None = None,
+    progress: Callable[[float], None] = lambda _: None,
     **options: Unpack[RigOptions],
 ) -> Simulation:
     """Run the controller's code around the plant, from corners, at random and at its worst.
@@ -59,9 +60,9 @@ def simulate(
     session = Session(problem, rig)
     witness = session.subject.verification.counterexample
     script = Counterexample.model_validate(witness.to_json()).script(problem) if witness else None
-    result, rows = run_plan(session, replace(plan, traced=recorded), script, csv)
+    result, rows = run_plan(session, replace(plan, traced=recorded), script, csv, progress)
     names = columns(session.bench.system)
-    if baseline and not result.rescued_trace:
+    if baseline and result.checks[0].name != "device":
         result = replace(result, checks=(*result.checks, _compared(baseline, names, rows)))
     if record and result.passed:
         allowed = _TOLERANCE if tolerance is None else tolerance
@@ -106,7 +107,11 @@ def _compared(baseline: Recording, names: list[str], rows: Floats) -> Check:
 
 
 def run_plan(
-    session: Session, plan: Plan, script: Script | None, csv: Location | None
+    session: Session,
+    plan: Plan,
+    script: Script | None,
+    csv: Location | None,
+    progress: Callable[[float], None] = lambda _: None,
 ) -> tuple[Simulation, Floats]:
     """The result, and the rows of the plan's traced runs. `csv` gets those of every run."""
     names = columns(session.bench.system)
@@ -124,14 +129,14 @@ def run_plan(
             if writer:
                 writer.write(rows)
 
-        traced = plan.sampled + plan.worst_case + plan.faulty if csv else plan.traced
-        outcome = Campaign(session.bench, replace(plan, traced=traced), keep).run(script)
+        traced = plan.runs if csv else plan.traced
+        outcome = Campaign(session.bench, replace(plan, traced=traced), keep, progress).run(script)
     rescued = None
     if outcome.interrupted is not None:
         rescued = Path(csv) if csv else rescue(names, outcome.interrupted)
     faults = {
         fault.value: {"runs": runs, "broke_spec": broke}
-        for fault, (runs, broke) in outcome.faults.items()
+        for fault, (runs, broke) in sorted(outcome.faults.items(), key=str)
     }
     result = session.result(
         outcome.covered.runs,

@@ -89,7 +89,8 @@ def paste(port, code, answer=b"OK\x04\x04>"):
 
 @pytest.mark.skipif(not MICROBIT.exists(), reason="needs firmware-microbit-micropython")
 def test_micropython_with_30_bit_floats_agrees_to_the_bit(tmp_path):
-    code, harness = write_harness(PROBLEM, tmp_path, target="micropython").paths
+    write_harness(PROBLEM, tmp_path, target="micropython")
+    code, harness = tmp_path / "tank.py", tmp_path / "tank_harness.py"
     with qemu("microbit", "-device", f"loader,file={MICROBIT}") as device:
         with serial.Serial(device.removeprefix("serial:"), timeout=10) as port:
             port.read_until(b">>> ")

@@ -1,3 +1,6 @@
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -27,6 +30,19 @@ def _count(text: str, least: int) -> Any:
 
 def _file(text: str) -> Any:
     return typer.Option(metavar="FILE", help=text)
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[float], None]]:
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Simulating", total=1)
+        yield lambda done: bar.update(task, completed=done)
 
 
 def command(
@@ -85,7 +101,9 @@ def command(
     if replay:
         result = replays.replay(problem, replay, csv=csv, tolerance=tolerance, **rig)
     else:
-        result = campaigns.simulate(problem, csv=csv, tolerance=tolerance, **plan, **rig)
+        with _progress() as progress:
+            plan["progress"] = progress
+            result = campaigns.simulate(problem, csv=csv, tolerance=tolerance, **plan, **rig)
     typer.echo(to_json(result.to_json()) if as_json else result)
     if record and not as_json:
         typer.echo(f"Wrote {record}" if result.passed else f"{record} was not written.")
