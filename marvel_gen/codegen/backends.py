@@ -10,7 +10,7 @@ from marvel_gen.problem.model import Problem, Target
 from marvel_gen.program.kernel import Kernel
 
 if TYPE_CHECKING:
-    from marvel_gen.codegen.floats import Floats
+    from marvel_gen.codegen.integers import Arithmetic
     from marvel_gen.codegen.machine import Machine
     from marvel_gen.codegen.terms import Term
 
@@ -41,7 +41,7 @@ class Backend(Protocol):
         kernel: Kernel,
         name: str,
         exported: Collection[Slot],
-        numbers: "Floats",
+        numbers: "Arithmetic",
         machine: "Machine",
     ) -> Code:
         """The Kernel is there for its interface: a reader never looks at its body."""

@@ -1,7 +1,7 @@
 """Gate 2: Z3 proves that the text, as read back, is the Kernel."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import compress
 
@@ -10,6 +10,7 @@ import z3
 from marvel_gen.codegen import interface
 from marvel_gen.codegen.backends import backend
 from marvel_gen.codegen.floats import Floats
+from marvel_gen.codegen.integers import Arithmetic, Integers
 from marvel_gen.codegen.interface import STEPS, Role, Slot
 from marvel_gen.codegen.machine import Machine
 from marvel_gen.codegen.meaning import Meaning
@@ -26,6 +27,7 @@ from marvel_gen.codegen.terms import (
 )
 from marvel_gen.problem.limits import MAX_NESTING
 from marvel_gen.problem.model import Problem
+from marvel_gen.program.counts import FIXED
 from marvel_gen.program.kernel import Kernel
 
 _FRAMES_PER_LEVEL = 50  # of nesting, in a recursive-descent parser
@@ -56,7 +58,8 @@ def _deep_recursion() -> Iterator[None]:
 
 def _prove(problem: Problem, kernel: Kernel, name: str, files: Mapping[str, str]) -> None:
     machine = Machine()
-    numbers = Floats(kernel.format.width, machine)
+    is_fixed = kernel.format is FIXED
+    numbers = Integers(machine) if is_fixed else Floats(kernel.format.width, machine)
     exports = interface.exports(problem, kernel)
     code = backend(kernel.build.target).read(files, kernel, name, exports.keys(), numbers, machine)
     for slot, value in exports.items():
@@ -65,15 +68,22 @@ def _prove(problem: Problem, kernel: Kernel, name: str, files: Mapping[str, str]
     meaning = Meaning(kernel, numbers, machine)
     before = _unknowns(kernel, numbers)
     first, (after, results) = meaning.init(), meaning.step(before)
+    machine.faults.clear()  # the Kernel's integers are unbounded; it is the code's that must fit
     faults = [
         *_differences(first, code.init(), "init"),
         *_differences(after, code.step(before), "a step"),
-        *machine.faults,
         *((f"{slot} can be out of bounds", negation(t)) for slot, t in _bounded(meaning, first)),
         *((f"{slot} can be out of bounds", negation(t)) for slot, t in _bounded(meaning, after)),
     ]
     # By induction, what init establishes and a step preserves holds before every step.
     machine.facts += [truth for _, truth in _bounded(meaning, before)]
+    if is_fixed:
+        machine.facts += [truth for _, truth in _kept_bounds(kernel, before)]
+        escapes = [*_kept_bounds(kernel, first), *_kept_bounds(kernel, after)]
+        overflows = [(f"{slot} can leave its bounds", negation(t)) for slot, t in escapes]
+        _rule_out([*machine.faults, *overflows], all_of(*machine.facts))
+    else:
+        faults += machine.faults
     # Where the code computes the law as the Kernel does, both have the very same term. The rest
     # must hold whatever its value, so an unknown stands in for it, and there is no path to search.
     laws = {
@@ -82,14 +92,24 @@ def _prove(problem: Problem, kernel: Kernel, name: str, files: Mapping[str, str]
         if z3.is_expr(result)
     }
     known = [_among(_outcomes(law), stand_in) for law, stand_in in laws.items()]
-    cut = [z3.substitute(z3.And(when), *laws.items()) for _, when in faults]
-    facts = z3.substitute(z3.And(machine.facts), *laws.items())
-    if (model := example(all_of(facts, *known, z3.Or(cut)))) is not None:
-        happened = (z3.is_true(model.eval(when, model_completion=True)) for when in cut)
+    cut = [(fault, z3.substitute(z3.And(when), *laws.items())) for fault, when in faults]
+    _rule_out(cut, all_of(z3.substitute(z3.And(machine.facts), *laws.items()), *known))
+
+
+def _rule_out(faults: Sequence[Fault], facts: Truth) -> None:
+    whens = [z3.And(when) for _, when in faults]
+    if (model := example(all_of(facts, z3.Or(whens)))) is not None:
+        happened = (z3.is_true(model.eval(when, model_completion=True)) for when in whens)
         raise CodeFault(next(compress(faults, happened))[0])
 
 
-def _unknowns(kernel: Kernel, numbers: Floats) -> dict[Slot, Term]:
+def _kept_bounds(kernel: Kernel, terms: Mapping[Slot, Term]) -> Iterator[tuple[Slot, Truth]]:
+    for memory in kernel.memory:
+        if memory.bounds:
+            yield (slot := Slot(Role.MEMORY, memory.name)), within(terms[slot], *memory.bounds)
+
+
+def _unknowns(kernel: Kernel, numbers: Arithmetic) -> dict[Slot, Term]:
     """Any readings and any state. A step may not look at the old mask."""
     return {slot: numbers.reading(str(slot)) for slot in interface.reading_slots(kernel)} | {
         slot: z3.Int(str(slot)) if slot == STEPS else numbers.unknown(str(slot))

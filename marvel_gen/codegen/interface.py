@@ -4,6 +4,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from marvel_gen.problem.model import Problem
+from marvel_gen.program.counts import FIXED, Scaling
 from marvel_gen.program.kernel import Kernel
 
 
@@ -20,6 +21,7 @@ class Role(Enum):
     # Exported constants, which take their names from these.
     PROBLEM_SHA256 = "problem's hash"
     PERIOD_S = "period"
+    PERIOD_NS = "period in nanoseconds"  # in fixed point, which has no use for a float
     PROVED_STEPS = "number of proved steps"
     BIT = "mask bit of"
     VALID_MIN = "least valid reading of"
@@ -43,6 +45,7 @@ STATUS, MASK, STEPS = Slot(Role.STATUS), Slot(Role.MASK), Slot(Role.STEPS)
 VALID = Role.VALID_MIN, Role.VALID_MAX
 PROVED = Role.PROVED_MIN, Role.PROVED_MAX
 LIMITS = Role.MIN, Role.MAX
+UNSIGNED = Role.BIT, Role.PERIOD_NS, Role.PROVED_STEPS  # exports that are no signal's value
 Export = float | int | str  # a number in the Kernel's format, a count, or text
 
 
@@ -64,11 +67,20 @@ def state_slots(kernel: Kernel) -> list[Slot]:
     ]
 
 
-def exports(problem: Problem, kernel: Kernel) -> dict[Slot, Export]:
-    found: dict[Slot, Export] = {
-        Slot(Role.PROBLEM_SHA256): problem.digest,
-        Slot(Role.PERIOD_S): kernel.format.nearest(problem.plant.period),
+def scalings(kernel: Kernel) -> dict[Slot, Scaling | None]:
+    return {
+        **{Slot(Role.READING, given.name): given.scaling for given in kernel.inputs},
+        **{Slot(Role.COMMAND, command.name): command.scaling for command in kernel.commands},
+        **{Slot(Role.MEMORY, memory.name): memory.scaling for memory in kernel.memory},
     }
+
+
+def exports(problem: Problem, kernel: Kernel) -> dict[Slot, Export]:
+    found: dict[Slot, Export] = {Slot(Role.PROBLEM_SHA256): problem.digest}
+    if kernel.format is FIXED:
+        found[Slot(Role.PERIOD_NS)] = round(problem.plant.period * 10**9)
+    else:
+        found[Slot(Role.PERIOD_S)] = kernel.format.nearest(problem.plant.period)
 
     def add_range(roles: tuple[Role, Role], signal: str, ends: tuple[float, float] | None) -> None:
         if ends:

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-from marvel_gen.codegen.floats import Floats
+from marvel_gen.codegen.integers import Arithmetic, Integers
 from marvel_gen.codegen.interface import MASK, STATUS, STEPS, Role, Slot
 from marvel_gen.codegen.machine import Machine, Variables
 from marvel_gen.codegen.terms import Flags, Term, Truth, all_of, any_of, choose, negation
 from marvel_gen.problem.expressions import Operator
 from marvel_gen.program import sigmoid
+from marvel_gen.program.intervals import Intervals
 from marvel_gen.program.kernel import (
     Assign,
     Branch,
@@ -28,8 +29,9 @@ _LOGIC = {Operator.AND: all_of, Operator.OR: any_of}
 
 
 class Meaning:
-    def __init__(self, kernel: Kernel, numbers: Floats, machine: Machine) -> None:
+    def __init__(self, kernel: Kernel, numbers: Arithmetic, machine: Machine) -> None:
         self.kernel, self.numbers, self._machine = kernel, numbers, machine
+        self._intervals = Intervals(kernel) if isinstance(numbers, Integers) else None
 
     def init(self) -> dict[Slot, Term]:
         kernel, constant = self.kernel, self.numbers.constant
@@ -129,7 +131,14 @@ class Meaning:
             return self._machine.read(value)
         if isinstance(value, Variable):
             return self._machine.read(value.name)
-        return self._operate(value.opcode, *map(self._value, value.operands))
+        operands = list(map(self._value, value.operands))
+        is_curved = value.opcode is Opcode.DIVIDE or (
+            value.opcode is Opcode.MULTIPLY and not any(isinstance(x, int) for x in operands)
+        )
+        if self._intervals and isinstance(self.numbers, Integers) and is_curved:
+            boxes = [self._intervals[operand] for operand in value.operands]
+            self.numbers.bound(value.opcode.value, operands, boxes)
+        return self._operate(value.opcode, *operands)
 
     def _operate(self, opcode: Opcode, a: Term, b: Term = None) -> Term:
         numbers = self.numbers
@@ -145,4 +154,6 @@ class Meaning:
             case Opcode.SIGMOID:
                 routine = sigmoid.sigmoid_routine(self.kernel.format)
                 return self._run(routine, {sigmoid.ARGUMENT: a})[sigmoid.RESULT]
+            case Opcode.ENTRY if isinstance(numbers, Integers):
+                return numbers.entry(sigmoid.TABLE, a)
         return numbers.rounded(opcode.value, a, b)

@@ -7,33 +7,14 @@ from marvel_gen.program.kernel import (
     Branch,
     Constant,
     Kernel,
-    Node,
     Statement,
     Variable,
-    walk,
 )
+from marvel_gen.program.pruning import pruned
+
+__all__ = ["extents", "pruned"]
 
 Extent = tuple[float, float] | None  # None: any value, an infinity or a NaN too
-
-
-def variables_read(node: Node) -> set[str]:
-    return {part.name for part in walk([node]) if isinstance(part, Variable)}
-
-
-def pruned(statements: Sequence[Statement], needed: set[str]) -> tuple[list[Statement], set[str]]:
-    """The statements that bear on the needed variables, and the variables that those need."""
-    kept: list[Statement] = []
-    for statement in reversed(statements):
-        if isinstance(statement, Branch):
-            then, then_needs = pruned(statement.then, needed)
-            otherwise, otherwise_needs = pruned(statement.otherwise, needed)
-            if then or otherwise:
-                kept.append(Branch(statement.condition, tuple(then), tuple(otherwise)))
-                needed = then_needs | otherwise_needs | variables_read(statement.condition)
-        elif statement.name in needed and statement.value != Variable(statement.name):
-            kept.append(statement)
-            needed = needed - {statement.name} | variables_read(statement.value)
-    return kept[::-1], needed
 
 
 def extents(kernel: Kernel) -> dict[str, Extent]:

@@ -8,12 +8,14 @@ from marvel_gen.dynamics import conditions
 from marvel_gen.dynamics.tape import ONE, Op, Recorder, Test
 from marvel_gen.dynamics.terms import Term
 from marvel_gen.program import sigmoid
+from marvel_gen.program.counts import FIXED, Scaling
 from marvel_gen.program.formats import Rounding
 from marvel_gen.program.kernel import (
     Assign,
     Comparison,
     Condition,
     Constant,
+    Input,
     Kernel,
     Opcode,
     Operation,
@@ -23,6 +25,27 @@ from marvel_gen.program.kernel import (
     Variable,
     walk,
 )
+
+
+def as_read(kernel: Kernel, given: Input, value: Term, grid: Fraction | None) -> int:
+    """A real value as the code is given it. If `grid` is set, it is a multiple of that."""
+    if (scaling := given.scaling) is None:
+        return record_rounding(value.tape, value.stored(), kernel.rounding(Reading(given.name)))
+    scaled = Term(value.tape, value.scaled(1 / scaling.scale).stored())
+    count = scaled - value.constant(scaling.offset / scaling.scale)
+    is_whole = grid and grid % scaling.scale == 0 == scaling.offset % scaling.scale
+    return (count if is_whole else count.apply(Op.NEAREST)).stored()
+
+
+def as_real(number: Term, scaling: Scaling | None) -> Term:
+    """What a command or a memory stands for."""
+    return number.scaled(scaling.scale) + number.constant(scaling.offset) if scaling else number
+
+
+def _rounded_down(count: Term, divisor: int) -> Term:
+    """The quotient of whole numbers. Centred thus, no quotient is a tie."""
+    centred = count - count.constant(Fraction(divisor - 1, 2))
+    return centred.scaled(Fraction(1, divisor)).apply(Op.NEAREST)
 
 
 def record_rounding(tape: Recorder, register: int, rounding: Rounding | None) -> int:
@@ -103,6 +126,12 @@ class KernelRecorder:
         match operation.opcode, operation.operands:
             case Opcode.MULTIPLY, (Constant() as gain, other) | (other, Constant() as gain):
                 return self.tape.emit(Op.SCALE, self.value(other, variables), c=self.slot(gain))
+            case Opcode.SHIFT, (count, Constant(places)):
+                whole = Term(self.tape, self.value(count, variables))
+                return _rounded_down(whole, 2 ** int(places)).stored()
+            case Opcode.LOW_BITS, (count, Constant(mask)):
+                whole, divisor = Term(self.tape, self.value(count, variables)), int(mask) + 1
+                return (whole - _rounded_down(whole, divisor).scaled(divisor)).stored()
         first, *rest = [Term(self.tape, self.value(o, variables)) for o in operation.operands]
         match operation.opcode:
             case Opcode.ADD:
@@ -111,10 +140,11 @@ class KernelRecorder:
                 result = first - rest[0]
             case Opcode.MULTIPLY:
                 result = first * rest[0]
-            case Opcode.DIVIDE if self.for_points:
-                return self.tape.emit(Op.DIVIDE, first.register, rest[0].register)
+            case Opcode.DIVIDE if self.kernel.format is FIXED:
+                half = first.constant(Fraction(1, 2))  # floor(a/b) is nearest (a + 1/2)/b - 1/2
+                result = (self.quotient(first + half, rest[0]) - half).apply(Op.NEAREST)
             case Opcode.DIVIDE:
-                result = first * rest[0].apply(Op.RECIPROCAL)
+                result = self.quotient(first, rest[0])
             case Opcode.NEGATE:
                 result = -first
             case Opcode.ABS:
@@ -125,13 +155,35 @@ class KernelRecorder:
                 result = first.maximum(rest[0]).fresh()
             case Opcode.SIGMOID:
                 return self.sigmoid(first)
+            case Opcode.ENTRY:
+                return self.entry(first, range(len(sigmoid.TABLE)))
         return result.stored()
+
+    def quotient(self, dividend: Term, divisor: Term) -> Term:
+        if self.for_points:
+            return Term(self.tape, self.tape.emit(Op.DIVIDE, dividend.stored(), divisor.stored()))
+        return dividend * divisor.apply(Op.RECIPROCAL)
+
+    def entry(self, index: Term, places: range) -> int:
+        """By bisection. Only points come here: sets bound the whole sigmoid instead."""
+        if len(places) == 1:
+            return index.constant(sigmoid.TABLE[places[0]]).stored()
+        half = len(places) // 2
+        middle = index.constant(places[half]).stored()
+        return self.tape.branch(
+            lambda label: self.tape.skip_unless_at_most(middle, index.register, label),
+            lambda: {"": self.entry(index, places[half:])},
+            lambda: {"": self.entry(index, places[:half])},
+            [""],
+        )[""]
 
     def sigmoid(self, argument: Term) -> int:
         if self.for_points:
             routine = sigmoid.sigmoid_routine(self.kernel.format)
             return self.run(routine, {sigmoid.ARGUMENT: argument.register})[sigmoid.RESULT]
         half, error = Fraction(1, 2), Fraction(self.kernel.format.sigmoid_error)
-        swing = argument.scaled(half).apply(Op.TANH).scaled(half).stored()
-        middle = self.tape.constants.add(half - error, half + error)
+        is_fixed = self.kernel.format is FIXED
+        counts, whole = (sigmoid.ARGUMENT_COUNTS, sigmoid.WHOLE) if is_fixed else (1, 1)
+        swing = argument.scaled(half / counts).apply(Op.TANH).scaled(half * whole).stored()
+        middle = self.tape.constants.add((half - error) * whole, (half + error) * whole)
         return self.tape.fresh(self.tape.emit(Op.ADD_SCALED, swing, ONE, middle))

@@ -4,8 +4,7 @@ import math
 from dataclasses import replace
 from fractions import Fraction
 
-from marvel_gen.program.formats import FloatFormat
-from marvel_gen.program.kernel import Kernel
+from marvel_gen.program.kernel import Format, Kernel
 
 Bounds = tuple[float, float]
 
@@ -16,7 +15,7 @@ def _slack(bounds: Bounds) -> Fraction:
     return (high - low) / 1000 + max(-low, high) / 10**6
 
 
-def _widened(bounds: Bounds, numbers: FloatFormat) -> Bounds:
+def _widened(bounds: Bounds, numbers: Format) -> Bounds:
     """Out by one to two slacks, to short decimals."""
     if (slack := _slack(bounds)) < 10 * numbers.rounding.absolute:
         return bounds

@@ -9,12 +9,13 @@ import numpy as np
 from marvel_gen.problem.constants import MEANINGS
 from marvel_gen.problem.expressions import Operator
 from marvel_gen.program import sigmoid
-from marvel_gen.program.formats import FloatFormat
+from marvel_gen.program.counts import FIXED
 from marvel_gen.program.kernel import (
     Assign,
     Comparison,
     Condition,
     Constant,
+    Format,
     Kernel,
     Opcode,
     Reading,
@@ -31,20 +32,33 @@ _EXACT: Mapping[Opcode, Callable[..., float]] = {
     Opcode.MIN: min,
     Opcode.MAX: max,
 }
+_ON_COUNTS: Mapping[Opcode, Callable[..., int]] = {
+    Opcode.ADD: operator.add,
+    Opcode.SUBTRACT: operator.sub,
+    Opcode.MULTIPLY: operator.mul,
+    Opcode.DIVIDE: operator.floordiv,
+    Opcode.SHIFT: operator.rshift,
+    Opcode.LOW_BITS: operator.and_,
+    Opcode.ENTRY: sigmoid.TABLE.__getitem__,
+}
 
 
-def rounded(value: float, numbers: FloatFormat) -> float:
+def rounded(value: float, numbers: Format) -> float:
+    if numbers is FIXED:
+        return int(value)
     with np.errstate(over="ignore"):
         return value if numbers.bits == 53 else float(np.float32(value))
 
 
-def operate(opcode: Opcode, operands: Sequence[float], numbers: FloatFormat) -> float:
+def operate(opcode: Opcode, operands: Sequence[float], numbers: Format) -> float:
     if opcode in _EXACT:
         return _EXACT[opcode](*operands)
     if opcode is Opcode.SIGMOID:
         frame = _Frame(numbers, {}, {sigmoid.ARGUMENT: operands[0]})
         frame.run(sigmoid.sigmoid_routine(numbers))
         return frame.variables[sigmoid.RESULT]
+    if numbers is FIXED:
+        return _ON_COUNTS[opcode](*map(int, operands))
     # Rounding to double and then to single is the same as rounding once, for these operations.
     with np.errstate(all="ignore"):
         result = MEANINGS[Operator(opcode.value)](*map(np.float64, operands))
@@ -53,7 +67,7 @@ def operate(opcode: Opcode, operands: Sequence[float], numbers: FloatFormat) -> 
 
 class _Frame:
     def __init__(
-        self, numbers: FloatFormat, readings: Mapping[str, float], variables: dict[str, float]
+        self, numbers: Format, readings: Mapping[str, float], variables: dict[str, float]
     ) -> None:
         self.numbers, self.readings, self.variables = numbers, readings, variables
 

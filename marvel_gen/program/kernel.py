@@ -8,6 +8,10 @@ One step, given a reading for each input:
 4. Memory is stored, the step count rises, and each command is its variable clipped to its limits.
 
 A bad reading gives the fallbacks and changes neither memory nor the step count.
+
+In fixed point every number is a whole count, and a `Scaling` says what real value a reading, a
+command or a memory stands for. Operations are those of unbounded integers: gate 2 proves that none
+leaves the word.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,7 +20,10 @@ from enum import Enum, IntEnum
 
 from marvel_gen.problem.expressions import Expression, Operator
 from marvel_gen.problem.model import Branches, Numbers, Target
+from marvel_gen.program.counts import FIXED, FixedFormat, Scaling
 from marvel_gen.program.formats import FloatFormat, Rounding
+
+Format = FloatFormat | FixedFormat
 
 
 class Status(IntEnum):
@@ -29,15 +36,18 @@ class Status(IntEnum):
 
 
 class Opcode(Enum):
-    ADD = "+"  # these four round their exact result once
+    ADD = "+"  # in floats, these four round their exact result once
     SUBTRACT = "-"
     MULTIPLY = "*"
-    DIVIDE = "/"
+    DIVIDE = "/"  # in fixed point, of a >= 0 by b > 0, rounded down
     NEGATE = "negate"  # these four are exact
     ABS = "abs"  # -a if a < 0 else a
     MIN = "min"  # b if b < a else a
     MAX = "max"  # b if b > a else a
     SIGMOID = "sigmoid"  # the routine in `sigmoid.py`
+    SHIFT = ">>"  # these three are for fixed point: a/2^b rounded down, for a constant b
+    LOW_BITS = "&"  # a mod (b + 1), for a >= 0 and a constant b = 2^k - 1
+    ENTRY = "entry"  # entry a of the sigmoid's table
 
 
 @dataclass(frozen=True)
@@ -102,8 +112,9 @@ Statement = Assign | Branch
 @dataclass(frozen=True)
 class Input:
     name: str
-    valid: tuple[float, float] | None
+    valid: tuple[float, float] | None  # never None in fixed point
     proved: tuple[float, float] | None = None  # the readings that gate 1 covered
+    scaling: Scaling | None = None
 
 
 @dataclass(frozen=True)
@@ -114,6 +125,7 @@ class Command:
     limits: tuple[float, float] | None
     fallback: float
     holds: bool  # the fallback is the last command, once there has been one
+    scaling: Scaling | None = None
 
 
 def limited(value: float, limits: tuple[float, float] | None) -> float:
@@ -124,6 +136,8 @@ def limited(value: float, limits: tuple[float, float] | None) -> float:
 class Memory:
     name: str
     initial: float
+    scaling: Scaling | None = None
+    bounds: tuple[int, int] | None = None  # in fixed point; gate 2 proves that it keeps to them
 
 
 @dataclass(frozen=True)
@@ -140,7 +154,7 @@ class Kernel:
     """Every variable is assigned, or is memory, before it is read on every path."""
 
     build: Build
-    format: FloatFormat
+    format: Format
     inputs: tuple[Input, ...]
     commands: tuple[Command, ...]
     memory: tuple[Memory, ...]  # the user's, then what lowering added
@@ -148,7 +162,9 @@ class Kernel:
     proved_steps: int | None = None  # None: the proof never expires
 
     def rounding(self, value: Reading | Operation) -> Rounding | None:
-        """How a reading, or an operation's exact result, is rounded. None if it is not."""
+        """How a reading, or an operation's exact result, is rounded as a float, if it is."""
+        if self.format is FIXED:
+            return None
         if isinstance(value, Reading) or value.opcode.value in "+-*/":
             return self.format.rounding
         return None
@@ -156,7 +172,7 @@ class Kernel:
     def covering(self, readings: Sequence[tuple[float, float]], steps: int | None) -> "Kernel":
         """This Kernel, knowing what gate 1 covered. Only its statuses change, never a command."""
         inputs = tuple(
-            Input(given.name, given.valid, self.format.outward(low, high))
+            Input(given.name, given.valid, self.format.outward(low, high), given.scaling)
             for given, (low, high) in zip(self.inputs, readings, strict=True)
         )
         return replace(self, inputs=inputs, proved_steps=steps)

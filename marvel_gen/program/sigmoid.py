@@ -1,9 +1,11 @@
 """The sigmoid as the target computes it: Kernel statements, with no libm.
 
-With a = min(|x|, 16) and p a polynomial near exp(a/8), sigmoid(-a) is near 1/(1 + p^8). The
-format's `sigmoid_error` bounds the distance from the true function.
+In floats, with a = min(|x|, 16) and p a polynomial near exp(a/8), sigmoid(-a) is near 1/(1 + p^8).
+In fixed point it is interpolated in a table. The format's `sigmoid_error` bounds the distance from
+the true function.
 """
 
+import math
 from fractions import Fraction
 from functools import cache
 
@@ -14,6 +16,7 @@ from marvel_gen.program.kernel import (
     Branch,
     Comparison,
     Constant,
+    Format,
     Opcode,
     Operation,
     Statement,
@@ -34,15 +37,49 @@ _COEFFICIENTS = (
     "1",
 )
 
+# In fixed point, the counts that stand for 1 in the argument and in the result.
+ARGUMENT_COUNTS, WHOLE = 2**14, 2**15
+_CELL_BITS, _CELLS = 10, 192  # cells of 1/16, up to 12
+# sigmoid(-a) where each cell starts, with one bit more than the result has.
+TABLE = tuple(round(2 * WHOLE / (1 + math.exp(cell / 16))) for cell in range(_CELLS + 1))
+
 
 def _apply(opcode: Opcode, *operands: Value) -> Operation:
     return Operation(opcode, operands)
 
 
 @cache
-def sigmoid_routine(numbers: FloatFormat) -> tuple[Statement, ...]:
+def sigmoid_routine(numbers: Format) -> tuple[Statement, ...]:
     """Statements that set the variable `RESULT` from the variable `ARGUMENT`."""
-    x, size, growth, weight = map(Variable, (ARGUMENT, "size", "growth", RESULT))
+    is_float = isinstance(numbers, FloatFormat)
+    mirrored = _apply(Opcode.SUBTRACT, Constant(1.0 if is_float else WHOLE), Variable(RESULT))
+    is_positive = Comparison(Operator.GREATER, Variable(ARGUMENT), Constant(0.0 if is_float else 0))
+    lower_half = _by_polynomial(numbers) if is_float else _by_table()
+    return (*lower_half, Branch(is_positive, (Assign(RESULT, mirrored),), ()))
+
+
+def _by_table() -> tuple[Statement, ...]:
+    x, size, cell, part = map(Variable, (ARGUMENT, "size", "cell", "part"))
+    left, right = Variable("left"), Variable("right")
+    span = 2**_CELL_BITS
+    blend = _apply(
+        Opcode.ADD,
+        _apply(Opcode.MULTIPLY, left, _apply(Opcode.SUBTRACT, Constant(span), part)),
+        _apply(Opcode.MULTIPLY, right, part),
+    )
+    rounded = _apply(Opcode.ADD, blend, Constant(span))
+    return (
+        Assign(size.name, _apply(Opcode.MIN, _apply(Opcode.ABS, x), Constant(_CELLS * span - 1))),
+        Assign(cell.name, _apply(Opcode.SHIFT, size, Constant(_CELL_BITS))),
+        Assign(part.name, _apply(Opcode.LOW_BITS, size, Constant(span - 1))),
+        Assign(left.name, _apply(Opcode.ENTRY, cell)),
+        Assign(right.name, _apply(Opcode.ENTRY, _apply(Opcode.ADD, cell, Constant(1)))),
+        Assign(RESULT, _apply(Opcode.SHIFT, rounded, Constant(_CELL_BITS + 1))),
+    )
+
+
+def _by_polynomial(numbers: Format) -> tuple[Statement, ...]:
+    x, size, growth = map(Variable, (ARGUMENT, "size", "growth"))
     one = Constant(1.0)
     highest, *lower = (Constant(numbers.nearest(Fraction(text))) for text in _COEFFICIENTS)
     horner = [
@@ -54,9 +91,4 @@ def sigmoid_routine(numbers: FloatFormat) -> tuple[Statement, ...]:
         *horner,
         *[Assign(growth.name, _apply(Opcode.MULTIPLY, growth, growth))] * 3,
         Assign(RESULT, _apply(Opcode.DIVIDE, one, _apply(Opcode.ADD, one, growth))),
-        Branch(
-            Comparison(Operator.GREATER, x, Constant(0.0)),
-            (Assign(RESULT, _apply(Opcode.SUBTRACT, one, weight)),),
-            (),
-        ),
     )

@@ -45,6 +45,6 @@ def test_signs_and_finiteness(width):
 
 def test_a_literal_is_rounded_once():
     """Each of these is a tie between two floats once it has been rounded to a double."""
-    assert literal_value("1.000000059604644775390625001f", 32) == 1 + 2**-23
-    assert literal_value("1.000000178813934326171874999f", 32) == 1 + 2**-23
-    assert literal_value("1.000000059604644775390625f", 32) == 1
+    assert literal_value("1.000000059604644775390625001f", Floats(32, Machine()))[0] == 1 + 2**-23
+    assert literal_value("1.000000178813934326171874999f", Floats(32, Machine()))[0] == 1 + 2**-23
+    assert literal_value("1.000000059604644775390625f", Floats(32, Machine()))[0] == 1

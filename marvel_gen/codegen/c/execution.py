@@ -19,6 +19,7 @@ from marvel_gen.codegen.c.values import (
     literal_value,
 )
 from marvel_gen.codegen.floats import Floats
+from marvel_gen.codegen.integers import Arithmetic, Integers
 from marvel_gen.codegen.machine import Machine, Variables
 from marvel_gen.codegen.terms import (
     CodeFault,
@@ -57,11 +58,12 @@ def unmodelled(node: Node) -> CodeFault:
 class Scope:
     """The names of a file. No variable may hide one."""
 
-    numbers: Floats
+    numbers: Arithmetic
     machine: Machine
     types: dict[str, Type]
     constants: dict[str, int] = field(default_factory=dict)
     helpers: dict[str, Function] = field(default_factory=dict)
+    tables: dict[str, list[int]] = field(default_factory=dict)
     taken: set[str] = field(default_factory=set)
     called: set[str] = field(default_factory=set)
 
@@ -171,7 +173,7 @@ class Call:
         if isinstance(value.type, Integer) and isinstance(to, Integer):
             if value.type.low < to.low or value.type.high > to.high:
                 self.machine.require(within(value.term, *to), "an integer can overflow its type")
-        elif value.type != to:
+        elif value.type != to and (value.type, to) != ("plain", "real"):
             raise CodeFault("a value is converted to another type")
         return value.term
 
@@ -182,15 +184,18 @@ class Call:
         numbers, given = self.scope.numbers, self.machine.given
         match node:
             case c_ast.Constant(value=text):
-                number = literal_value(text, numbers.width)
-                if isinstance(number, int):
-                    return Typed(number, Integer(number, number))
-                return Typed(numbers.constant(number), "real")
+                read, kind = literal_value(text, numbers)
+                return Typed(read if isinstance(kind, Integer) else numbers.constant(read), kind)
             case c_ast.ID(name=name) if name in self.scope.constants:
                 number = self.scope.constants[name]
                 return Typed(number, Integer(number, number))
             case c_ast.StructRef(type=".", name=whole, field=member):
                 return self._reinterpreted(self._value(whole), member.name)
+            case c_ast.Cast(to_type=to, expr=c_ast.ArrayRef(name=c_ast.ID(name=name)) as entry):
+                is_widened = self.scope.type_of(to.type) == "real" and name in self.scope.tables
+                if is_widened and isinstance(numbers, Integers):
+                    index = self._converted(self._value(entry.subscript), "real")
+                    return Typed(numbers.entry(self.scope.tables[name], index), "real")
             case c_ast.UnaryOp():
                 return self._unary(node)
             case c_ast.BinaryOp(op="&&", left=left, right=right):
@@ -217,7 +222,7 @@ class Call:
         term, kind = self._value(node.expr)
         if (node.op, kind) == ("!", "bool"):
             return Typed(negation(term), kind)
-        if (node.op, kind) == ("-", "real"):
+        if node.op == "-" and kind in ("real", "plain"):
             return Typed(self.scope.numbers.negated(term), kind)
         # Only a union's member is sure to be as wide as `kind` says, and no narrower than int.
         is_member = isinstance(node.expr, c_ast.StructRef) and node.expr.type == "."
@@ -228,10 +233,11 @@ class Call:
     def _reinterpreted(self, whole: Typed, member: str) -> Typed:
         numbers = self.scope.numbers
         kind = whole.type.members.get(member) if isinstance(whole.type, Union) else None
-        if kind == INTEGER_TYPES[f"int{numbers.width}_t"]:
-            return Typed(whole.term, kind)
-        if kind == INTEGER_TYPES[f"uint{numbers.width}_t"]:
-            return Typed(numbers.unsigned(whole.term), kind)
+        if isinstance(numbers, Floats) and isinstance(kind, Integer):
+            if kind == INTEGER_TYPES[f"int{numbers.width}_t"]:
+                return Typed(whole.term, kind)
+            if kind == INTEGER_TYPES[f"uint{numbers.width}_t"]:
+                return Typed(numbers.unsigned(whole.term), kind)
         raise CodeFault(f"`.{member}` is not a float's bits")
 
     def _call(self, name: str, arguments: Sequence[Typed]) -> Typed:

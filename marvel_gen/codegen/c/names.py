@@ -33,7 +33,8 @@ _HEADERS = re.compile(
 )
 # The parameters, variables and helpers of the source file.
 _OURS = re.compile(
-    "state|in|out|bad|outside|status|rank|rank_neg|is_finite|absolute|minimum|maximum|sigmoid"
+    "state|in|out|bad|outside|status|rank|rank_neg|is_finite|absolute|minimum|maximum"
+    "|sigmoid(_table)?"
 )
 
 
@@ -52,7 +53,7 @@ class Names:
         self.header, self.source = f"{name}.h", f"{name}.c"
         self.guard = f"{self.prefix}_H_INCLUDED"
         self._ours = re.compile(
-            rf"{self.prefix}_(\w+_(BIT|MIN|MAX|FALLBACK)|H_INCLUDED|PERIOD_S|PROVED_STEPS"
+            rf"{self.prefix}_(\w+_(BIT|MIN|MAX|FALLBACK)|H_INCLUDED|PERIOD_N?S|PROVED_STEPS"
             rf"|PROBLEM_SHA256|{'|'.join(Status.__members__)})"
             rf"|{name}_(init|step|(sensors|commands|state|status|bits)_t)"
         )

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 
 from marvel_gen.codegen.c.names import Names
 from marvel_gen.codegen.terms import CodeFault
+from marvel_gen.program.counts import FIXED
+from marvel_gen.program.kernel import Format
 
 _UNMODELLED = re.compile(
     r"[^\n -~]|\\|\?\?"
@@ -25,7 +27,13 @@ extern "C" {{
 #endif
 #endif
 """
-_SOURCE = """\
+_FIXED_SOURCE = """\
+#include "{header}"
+#if (-1 >> 1) != -1
+#error
+#endif
+@"""
+_FLOAT_SOURCE = """\
 #include "{header}"
 #include <float.h>
 #include <stdbool.h>
@@ -53,14 +61,15 @@ _SOURCE = """\
 
 
 def preprocess(
-    files: Mapping[str, str], names: Names, width: int, macros: Collection[str]
+    files: Mapping[str, str], names: Names, numbers: Format, macros: Collection[str]
 ) -> tuple[str, str, dict[str, str]]:
     """The header's code, the source's, and the text of each macro."""
     if files.keys() != {names.header, names.source}:
         raise CodeFault(f"the files are not {names.header} and {names.source}")
-    digits = "FLT_MANT_DIG != 24" if width == 32 else "DBL_MANT_DIG != 53"
+    digits = "FLT_MANT_DIG != 24" if numbers.width == 32 else "DBL_MANT_DIG != 53"
     definitions, header = _gaps(files[names.header], _HEADER.format(guard=names.guard))
-    (source,) = _gaps(files[names.source], _SOURCE.format(header=names.header, digits=digits))
+    frame = _FIXED_SOURCE if numbers is FIXED else _FLOAT_SOURCE
+    (source,) = _gaps(files[names.source], frame.format(header=names.header, digits=digits))
     defined = _DEFINITION.findall(definitions)
     if _DEFINITION.sub("", definitions) or sorted(name for name, _ in defined) != sorted(macros):
         raise CodeFault("the header's macros are not the exported constants")

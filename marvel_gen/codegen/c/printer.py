@@ -13,14 +13,16 @@ from marvel_gen.codegen.c.statements import (
     threshold_test,
     variable_names,
 )
-from marvel_gen.codegen.interface import LIMITS, MASK, PROVED, STEPS, VALID, Role, Slot
-from marvel_gen.codegen.pruning import extents, pruned
+from marvel_gen.codegen.interface import LIMITS, MASK, PROVED, STEPS, UNSIGNED, VALID, Role, Slot
+from marvel_gen.codegen.pruning import extents
 from marvel_gen.codegen.spelling import in_ascii
 from marvel_gen.codegen.templates import banner, template, verdict
 from marvel_gen.problem.model import Problem
 from marvel_gen.program import sigmoid
+from marvel_gen.program.counts import FIXED
 from marvel_gen.program.kernel import Command, Constant, Input, Kernel, Status, walk
 from marvel_gen.program.lowering import controller_of
+from marvel_gen.program.pruning import pruned
 
 _WIDTH = 100
 # Where a long line of code may break, best first.
@@ -39,13 +41,18 @@ def print_c(problem: Problem, kernel: Kernel, name: str, proved: bool) -> dict[s
         "program": textwrap.dedent(controller_of(problem).program).strip("\n").splitlines(),
         "comment": _comment,
         "Role": Role,
+        "routine": sigmoid,
         "Status": Status,
     }
     step = template("c/step.c.j2").render(context)
     sigmoid_body = unit.sigmoid() if "sigmoid(" in step else []
     called = set(re.findall(r"(\w+)\(", "\n".join([step, *sigmoid_body])))
     source = template("c/source.c.j2").render(
-        context, step=_wrapped(step), sigmoid=sigmoid_body, called=called
+        context,
+        step=_wrapped(step),
+        sigmoid=sigmoid_body,
+        called=called,
+        table=_table(sigmoid.TABLE),
     )
     return {unit.names.header: template("c/header.h.j2").render(context), unit.names.source: source}
 
@@ -82,6 +89,10 @@ def _rows(line: str) -> Iterator[str]:
     yield line
 
 
+def _table(entries: Iterable[int]) -> list[str]:
+    return textwrap.wrap(", ".join(f"{entry}u" for entry in entries), _WIDTH - 4)
+
+
 def _unsigned(largest: int) -> str:
     return f"uint{next(bits for bits in (8, 16, 32, 64) if largest < 1 << bits)}_t"
 
@@ -91,7 +102,10 @@ class _Unit:
 
     def __init__(self, problem: Problem, kernel: Kernel, name: str) -> None:
         self.problem, self.kernel, self.names = problem, kernel, Names(kernel, name)
-        self.real = "double" if kernel.format.width == 64 else "float"
+        self.is_fixed = kernel.format is FIXED
+        self.real = {"fixed": "int32_t", "float32": "float", "float64": "double"}[
+            kernel.format.name
+        ]
         self.mask_type = _unsigned(1 << len(kernel.inputs) - 1)
         self.exports = interface.exports(problem, kernel)
         self.results = [*{c.name: c for c in kernel.commands} | {m.name: m for m in kernel.memory}]
@@ -125,7 +139,7 @@ class _Unit:
         match self.exports[slot]:
             case str(text):
                 return f'"{text}"'
-            case int(count):
+            case int(count) if slot.role in UNSIGNED:
                 return f"0x{count:X}u" if slot.role is Role.BIT else f"{count}u"
             case number:
                 return f"({self.literal(number)})" if number < 0 else self.literal(number)
@@ -138,7 +152,9 @@ class _Unit:
         }[group](self.kernel)
         types = {MASK: self.mask_type, STEPS: _unsigned(self.kernel.proved_steps or 0)}
         for slot in slots:
-            note = _inert(", ".join(filter(None, self._notes(slot))))
+            scaling = interface.scalings(self.kernel).get(slot)
+            notes = *self._notes(slot), f"value = {scaling}" if scaling else ""
+            note = _inert(", ".join(filter(None, notes)))
             member = f"{types.get(slot, self.real)} {self.names.fields[slot]};"
             yield f"{member} /* {note} */" if note else member
 
@@ -158,6 +174,8 @@ class _Unit:
                 yield "the _BIT of each sensor behind the last status 1 or 2"
 
     def _beyond(self, value: str, relation: str, slot: Slot) -> str:
+        if self.is_fixed:
+            return f"{value} {relation} {self.names.macro(slot)}"
         limit, zero = float(self.exports[slot]), self.literal(0.0)
         return threshold_test(value, relation, self.names.macro(slot), limit, zero)
 
@@ -194,7 +212,7 @@ class _Unit:
         yield from printer.body(self.body, self.needed, set(self.results))
 
     def results_are_finite(self) -> str:
-        unsure = [name for name in self.results if not self.extents[name]]
+        unsure = [name for name in self.results if not (self.is_fixed or self.extents[name])]
         return " && ".join(f"is_finite({self.variables[name]})" for name in unsure)
 
     def clips(self, command: Command) -> Iterator[tuple[str, str]]:

@@ -10,9 +10,9 @@ from marvel_gen.codegen import interface
 from marvel_gen.codegen.c.execution import RESULT, Call, Function, Node, Place, Scope, unmodelled
 from marvel_gen.codegen.c.names import Names
 from marvel_gen.codegen.c.preprocessor import preprocess
-from marvel_gen.codegen.c.values import INTEGER_TYPES, Integer, Typed, Union, literal_value
-from marvel_gen.codegen.floats import Floats
-from marvel_gen.codegen.interface import MASK, STATUS, STEPS, Export, Slot
+from marvel_gen.codegen.c.values import INTEGER_TYPES, Integer, Type, Typed, Union, literal_value
+from marvel_gen.codegen.integers import Arithmetic, Integers
+from marvel_gen.codegen.interface import MASK, STATUS, STEPS, UNSIGNED, Export, Slot
 from marvel_gen.codegen.machine import Machine
 from marvel_gen.codegen.terms import CodeFault, Term
 from marvel_gen.program.kernel import Kernel, Status
@@ -43,12 +43,14 @@ class CCode:
         kernel: Kernel,
         name: str,
         exported: Collection[Slot],
-        numbers: Floats,
+        numbers: Arithmetic,
         machine: Machine,
     ) -> None:
         self._names = names = Names(kernel, name)
-        real = "float" if numbers.width == 32 else "double"
-        self._scope = Scope(numbers, machine, {real: "real", "bool": "bool", **INTEGER_TYPES})
+        types: dict[str, Type] = {"int32_t": "real"}
+        if not isinstance(numbers, Integers):
+            types = {"float" if numbers.width == 32 else "double": "real", "bool": "bool"}
+        self._scope = Scope(numbers, machine, {**INTEGER_TYPES, **types})
         self._pointers = {
             "in": (f"{name}_sensors_t", interface.reading_slots(kernel)),
             "out": (f"{name}_commands_t", interface.command_slots(kernel)),
@@ -62,16 +64,19 @@ class CCode:
         self._places: dict[str, Place] = {}
         self._slots: dict[str, Slot] = {}
         macros = [names.macro(slot) for slot in exported]
-        header, source, self._macros = preprocess(files, names, numbers.width, macros)
+        header, source, self._macros = preprocess(files, names, kernel.format, macros)
         declarations, definitions = _parsed(header, source)
         self._read_header(declarations)
         self._init, self._step = self._read_source(definitions)
 
     def exported(self, slot: Slot) -> Export:
-        text, width = self._macros[self._names.macro(slot)], self._scope.numbers.width
+        text = self._macros[self._names.macro(slot)]
         if text.startswith('"'):
             return text[1:-1]
-        return -literal_value(text[2:-1], width) if text[0] == "(" else literal_value(text, width)
+        value, kind = literal_value(text.strip("(-)"), self._scope.numbers)
+        if isinstance(kind, Integer) != (slot.role in UNSIGNED):
+            raise CodeFault(f"{slot} has the wrong type")
+        return -value if text[0] == "(" else value
 
     def init(self) -> dict[Slot, Term]:
         places = {name: place for name, place in self._places.items() if name.startswith("state")}
@@ -141,8 +146,8 @@ class CCode:
         if [_spelt(node.decl) for node in public] != self._prototypes:
             raise CodeFault("the source does not end with the interface's two functions")
         for node in nodes[:-2]:
-            is_function = isinstance(node, c_ast.FuncDef)
-            name = self._read_helper(node) if is_function else self._read_union(node)
+            readers = {c_ast.FuncDef: self._read_helper, c_ast.Decl: self._read_table}
+            name = readers.get(type(node), self._read_union)(node)
             self._scope.require_free(name)
             self._scope.taken.add(name)
         for pointer in self._pointers:
@@ -153,6 +158,30 @@ class CCode:
         members = {name: place.type for name, place in self._members(node, c_ast.Union).items()}
         self._scope.types[node.name] = Union(members)
         return str(node.name)
+
+    def _read_table(self, node: Node) -> str:
+        match node:
+            case c_ast.Decl(
+                storage=["static"],
+                quals=["const"],
+                align=[],
+                funcspec=[],
+                type=c_ast.ArrayDecl(dim=size, dim_quals=[], type=element),
+                init=c_ast.InitList(exprs=entries),
+            ):
+                kind = self._scope.type_of(element, ["const"])
+                length, *table = map(self._unsigned, [size, *entries])
+                if isinstance(kind, Integer) and length == len(table) and max(table) <= kind.high:
+                    self._scope.tables[node.name] = table
+                    return str(node.name)
+        raise unmodelled(node)
+
+    def _unsigned(self, node: Node) -> int:
+        if isinstance(node, c_ast.Constant):
+            value, kind = literal_value(node.value, self._scope.numbers)
+            if isinstance(kind, Integer):
+                return int(value)
+        raise CodeFault("a table holds something other than unsigned constants")
 
     def _read_helper(self, node: Node) -> str:
         match node.decl:

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from marvel_gen.problem.expressions import Name, Operator
-from marvel_gen.program.formats import FloatFormat
+from marvel_gen.program.counts import FIXED
 from marvel_gen.program.kernel import (
     Assign,
     Branch,
     Comparison,
     Condition,
     Constant,
+    Format,
     Logic,
     Node,
     Opcode,
@@ -32,12 +33,14 @@ _HELPERS = {
     Opcode.SIGMOID: "sigmoid",
 }
 _BINDING = {Opcode.ADD: 1, Opcode.SUBTRACT: 1, Opcode.MULTIPLY: 2, Opcode.DIVIDE: 2}
-_TIGHTEST = 3
+_LOOSEST, _TIGHTEST = 1, 3
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
-def literal(value: float, numbers: FloatFormat) -> str:
+def literal(value: float, numbers: Format) -> str:
     """The shortest decimal that rounds to the value."""
+    if numbers is FIXED:
+        return str(int(value))
     return repr(value) if numbers.width == 64 else f"{np.float32(value)!s}f"
 
 
@@ -63,7 +66,7 @@ def variable_names(roots: Sequence[Node]) -> list[str]:
 class StatementPrinter:
     def __init__(
         self,
-        numbers: FloatFormat,
+        numbers: Format,
         real: str,
         variables: Mapping[str, str],
         readings: Mapping[str, str],
@@ -126,13 +129,13 @@ class StatementPrinter:
 
     def _comparison(self, comparison: Comparison) -> str:
         relation, left, right = comparison.operator.value, comparison.left, comparison.right
-        if relation in _MIRRORED:
+        if relation in _MIRRORED and self.numbers is not FIXED:
             if isinstance(left, Constant) and isinstance(right, Reading):
                 relation, left, right = _MIRRORED[relation], right, left
             if isinstance(left, Reading) and isinstance(right, Constant):
                 reading, limit, zero = self.value(left), self.value(right), self._literal(0.0)
                 return threshold_test(reading, relation, limit, right.value, zero)
-        return f"{self.value(left)} {relation} {self.value(right)}"
+        return f"{self.value(left, _LOOSEST)} {relation} {self.value(right, _LOOSEST)}"
 
     def _literal(self, value: float) -> str:
         return literal(value, self.numbers)
@@ -150,6 +153,11 @@ class StatementPrinter:
             case Operation(Opcode.NEGATE, (operand,)):
                 text = self.value(operand, _TIGHTEST)
                 return f"-({text})" if text.startswith("-") else f"-{text}"
+            case Operation(Opcode.ENTRY, (index,)):
+                return f"({self.real})sigmoid_table[{self.value(index)}]"
+            case Operation(Opcode.SHIFT | Opcode.LOW_BITS, operands):
+                text = f" {value.opcode.value} ".join(self.value(o, _TIGHTEST) for o in operands)
+                return f"({text})" if context else text
         if value.opcode in _HELPERS:
             return f"{_HELPERS[value.opcode]}({', '.join(map(self.value, value.operands))})"
         binding, (left, right) = _BINDING[value.opcode], value.operands

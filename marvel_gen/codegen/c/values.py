@@ -10,7 +10,7 @@ import struct
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from marvel_gen.codegen.floats import Floats
+from marvel_gen.codegen.integers import Arithmetic, Integers
 from marvel_gen.codegen.terms import (
     RELATIONS,
     CodeFault,
@@ -36,7 +36,9 @@ class Union(NamedTuple):
     members: dict[str, "Type"]
 
 
-Type = Literal["real", "bool", "void"] | Integer | Union
+# "real" is the Kernel's number: a float, or in fixed point an `int32_t`. A "plain" integer has no
+# suffix, so it may be an `int` of 16 bits: it is never computed with unless beside a "real".
+Type = Literal["real", "plain", "bool", "void"] | Integer | Union
 
 
 class Typed(NamedTuple):
@@ -49,17 +51,20 @@ INTEGER_TYPES = {
     **{f"int{bits}_t": Integer(-(1 << bits - 1), (1 << bits - 1) - 1) for bits in (8, 16, 32, 64)},
 }
 _UNSIGNED = re.compile(r"(0|[1-9]\d{0,18}|0x[0-9A-F]{1,16})u")
+_PLAIN = re.compile(r"0|[1-9]\d{0,9}")
 _DECIMAL = re.compile(r"(\d{1,30}\.\d{1,30}(?:e[-+]?\d{1,3})?|\de[-+]?\d{1,3})(f?)")
 
 
-def literal_value(text: str, width: int) -> int | float:
+def literal_value(text: str, numbers: Arithmetic) -> tuple[float, Type]:
     if unsigned := _UNSIGNED.fullmatch(text):
-        return int(unsigned[1], 0)
-    decimal = _DECIMAL.fullmatch(text)
-    if decimal and bool(decimal[2]) == (width == 32):
-        value = _nearest_single(decimal[1]) if width == 32 else float(decimal[1])
+        return (number := int(unsigned[1], 0)), Integer(number, number)
+    if isinstance(numbers, Integers):
+        if _PLAIN.fullmatch(text):
+            return int(text), "plain"
+    elif (decimal := _DECIMAL.fullmatch(text)) and bool(decimal[2]) == (numbers.width == 32):
+        value = _nearest_single(decimal[1]) if numbers.width == 32 else float(decimal[1])
         if math.isfinite(value):
-            return value
+            return value, "real"
     raise CodeFault(f"the literal {text} is not of the Kernel's number format")
 
 
@@ -79,16 +84,19 @@ def common_type(first: Type, second: Type) -> Type:
     if isinstance(first, Integer) and isinstance(second, Integer):
         if (first.low < 0) == (second.low < 0):
             return Integer(min(first.low, second.low), max(first.high, second.high))
-    elif first == second and first in ("real", "bool"):
+    elif first == second and first in ("real", "plain", "bool"):
         return first
+    elif (first, second) in (("real", "plain"), ("plain", "real")):
+        return "real"
     raise CodeFault("an operator has operands of different types")
 
 
-def binary(operator: str, left: Typed, right: Typed, numbers: Floats) -> Typed:
+def binary(operator: str, left: Typed, right: Typed, numbers: Arithmetic) -> Typed:
     both = common_type(left.type, right.type)
-    if both == "real" and operator in RELATIONS:
+    if both in ("real", "plain") and operator in RELATIONS:
         return Typed(numbers.compare(operator, left.term, right.term), "bool")
-    if both == "real" and operator in ("+", "-", "*", "/"):
+    on_bits = isinstance(numbers, Integers) and left.type == "real" and operator in (">>", "&")
+    if both == "real" and (on_bits or operator in ("+", "-", "*", "/")):
         return Typed(numbers.rounded(operator, left.term, right.term), "real")
     if isinstance(both, Integer) and operator in RELATIONS:
         return Typed(related(operator, left.term, right.term), "bool")
