@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 
 from marvel_gen.problem.expressions import Operator
 from marvel_gen.program import sigmoid
-from marvel_gen.program.formats import FLOAT32, FLOAT64
+from marvel_gen.program.formats import FLOAT32, FLOAT64, MICROPYTHON_FLOAT
 from marvel_gen.program.kernel import Assign, Comparison, Constant, Opcode, Variable
 
 SLOP = 1e-14  # relative: more than this test's own doubles, or `expit`, can be off by
@@ -54,7 +54,9 @@ def worst_error(numbers, edges, positive):
     return max(np.max(most - expit(low)), np.max(expit(high) - least)) + SLOP
 
 
-@pytest.mark.parametrize("numbers", [FLOAT32, FLOAT64], ids=lambda numbers: numbers.name)
+@pytest.mark.parametrize(
+    "numbers", [FLOAT32, FLOAT64, MICROPYTHON_FLOAT], ids=lambda numbers: numbers.name
+)
 @pytest.mark.parametrize("positive", [True, False])
 def test_the_error_bound_holds_for_every_finite_argument(numbers, positive):
     edges = np.append(logit(np.linspace(0.5, 1, CELLS, endpoint=False)), numbers.rounding.largest)

@@ -23,6 +23,7 @@ from marvel_gen.codegen.terms import (
 
 _RELATIONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 _ROUNDED = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
+_EQUAL = "def equal(a, b):\n    return a <= b <= a"
 _RESULT = "return"  # a key that no variable can have
 
 
@@ -153,6 +154,8 @@ class Call:
             case ast.BoolOp(operator, operands):
                 join = all_of if isinstance(operator, ast.And) else any_of
                 return join(*map(self._holds, operands))
+            case ast.Call(ast.Name("equal"), [a, b], []) if self._defines_equal():
+                return self._numbers.compare("==", self._float(a), self._float(b))
             case ast.Compare(first, relations, others):
                 sides = [self._value(side) for side in (first, *others)]
                 links = zip(relations, sides, sides[1:], strict=False)
@@ -166,8 +169,17 @@ class Call:
     def _compare(self, node: ast.expr, relation: ast.cmpop, left: Typed, right: Typed) -> Truth:
         if type(relation) not in _RELATIONS or left.kind is not right.kind:
             raise unknown(node)
-        compare = self._numbers.compare if left.kind is float else related
-        return compare(_RELATIONS[type(relation)], left.term, right.term)
+        symbol = _RELATIONS[type(relation)]
+        if left.kind is int:
+            return related(symbol, left.term, right.term)
+        # Before version 1.9.3 a NaN is `==` to itself, so one side must be a constant.
+        if symbol in ("==", "!=") and not any(isinstance(s.term, int) for s in (left, right)):
+            raise unknown(node)
+        return self._numbers.compare(symbol, left.term, right.term)
+
+    def _defines_equal(self) -> bool:
+        function = self._scope.functions.get("equal")
+        return "equal" not in self._locals and bool(function and ast.unparse(function) == _EQUAL)
 
     def _is_library(self, *names: str) -> bool:
         return self._scope.library.issuperset(names) and self._locals.isdisjoint(names)

@@ -10,11 +10,20 @@ from fractions import Fraction
 from marvel_gen.program.formats import FloatFormat
 
 
-def exactly(value: float) -> str:
-    numerator, denominator = abs(value).as_integer_ratio()
+def _whole_and_power(value: float) -> tuple[int, int]:
+    numerator, denominator = value.as_integer_ratio()
     zeros = max((numerator & -numerator).bit_length() - 1, 0)
-    sign = "-" * (math.copysign(1, value) < 0)
-    return f"{sign}ldexp({numerator >> zeros}, {zeros + 1 - denominator.bit_length()})"
+    return numerator >> zeros, zeros + 1 - denominator.bit_length()
+
+
+def as_code(value: float) -> str:
+    whole, power = _whole_and_power(abs(value))
+    return f"{'-' * (math.copysign(1, value) < 0)}ldexp({whole}, {power})"
+
+
+def as_word(value: float) -> str:
+    """For the self-test's table: 3p-2 is 3 times 2 to the -2."""
+    return "inf" if math.isinf(value) else "{}p{}".format(*_whole_and_power(value))
 
 
 def in_decimal(value: float, numbers: FloatFormat) -> str:

@@ -8,11 +8,13 @@ from collections.abc import Iterable, Iterator
 from marvel_gen.codegen import interface
 from marvel_gen.codegen.interface import LIMITS, PROVED, VALID, Role, Slot
 from marvel_gen.codegen.micropython.names import attributes, export_names, module_file
-from marvel_gen.codegen.micropython.numbers import exactly, in_decimal
-from marvel_gen.codegen.micropython.statements import FUNCTIONS, StatementPrinter
+from marvel_gen.codegen.micropython.numbers import as_code, in_decimal
+from marvel_gen.codegen.micropython.selftest import table
+from marvel_gen.codegen.micropython.statements import FUNCTIONS, StatementPrinter, bytecode_size
 from marvel_gen.codegen.pruning import extents, pruned
 from marvel_gen.codegen.spelling import identifiers, in_ascii
 from marvel_gen.codegen.templates import banner, template, verdict
+from marvel_gen.errors import InputError
 from marvel_gen.problem.expressions import Name
 from marvel_gen.problem.model import Problem
 from marvel_gen.program import sigmoid
@@ -30,7 +32,9 @@ from marvel_gen.program.kernel import (
 from marvel_gen.program.lowering import controller_of
 
 _WIDTH = 100
-_OURS = {"self", "sensors", "commands", "bad", "outside", "status", "isfinite", "super", "const"}
+_OURS = {"self", "sensors", "commands", "bad", "outside", "status", "isfinite", "equal", "super"}
+_LONGEST_JUMP = 16_383  # bytes of bytecode; a step jumps over its law after a bad reading
+_BYTES_A_RESULT = 60  # to load, check, clip and store it
 
 
 def print_micropython(problem: Problem, kernel: Kernel, name: str, proved: bool) -> dict[str, str]:
@@ -56,7 +60,8 @@ def print_micropython(problem: Problem, kernel: Kernel, name: str, proved: bool)
     text = template("micropython/module.py.j2").render(
         context, called=called, definitions=functions + controller
     )
-    return {module_file(name): text}
+    self_test = template("micropython/selftest.py.j2").render(context, rows=table(kernel))
+    return {module_file(name): text, f"{name}_selftest.py": self_test}
 
 
 def _inert(text: str) -> str:
@@ -83,6 +88,10 @@ class _Module:
         self._export_names, self._attributes = export_names(self.exports), attributes(kernel)
         self.results = [*{c.name: c for c in kernel.commands} | {m.name: m for m in kernel.memory}]
         self.body, self.needed = pruned(kernel.body, set(self.results))
+        size = bytecode_size(self.body) + _BYTES_A_RESULT * (len(self.results) + 1)
+        if size > _LONGEST_JUMP:
+            cause = f"the law takes about {size} bytes, and MicroPython compiles {_LONGEST_JUMP}"
+            raise InputError(cause, "Use a smaller program, or --target c.", file=problem.source)
         self.extents = extents(kernel)
         taken = {*_OURS, *keyword.kwlist, *FUNCTIONS.values(), *Status.__members__}
         taken |= set(self._export_names.values())
@@ -110,7 +119,7 @@ class _Module:
 
     def _definition(self, name: str, value: interface.Export) -> str:
         if isinstance(value, float):
-            return f"{name} = {exactly(value)}  # {in_decimal(value, self.kernel.format)}"
+            return f"{name} = {as_code(value)}  # {in_decimal(value, self.kernel.format)}"
         return f'{name} = "{value}"' if isinstance(value, str) else f"{name} = {value}"
 
     def export_definitions(self) -> list[str]:

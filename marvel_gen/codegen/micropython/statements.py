@@ -10,12 +10,14 @@ from marvel_gen.program.kernel import (
     Condition,
     Constant,
     Logic,
+    Node,
     Opcode,
     Operation,
     Reading,
     Statement,
     Value,
     Variable,
+    walk,
 )
 
 INDENT = "    "
@@ -36,6 +38,21 @@ def _is_infix(operation: Operation) -> bool:
         divisor = operation.operands[1]
         return isinstance(divisor, Constant) and divisor.value != 0
     return operation.opcode in _BINDING
+
+
+def bytecode_size(statements: Sequence[Statement]) -> int:
+    """At most this many bytes. Past 128 locals, naming one takes a byte more."""
+    nodes = list(walk(statements))
+    named = {node.name for node in nodes if isinstance(node, Assign | Reading | Variable)}
+
+    def size(node: Node) -> int:
+        if isinstance(node, Operation):
+            return 1 if _is_infix(node) or node.opcode is Opcode.NEGATE else 5
+        if isinstance(node, Comparison):
+            return 8 if node.operator.value in ("==", "!=") else 4
+        return 3 if isinstance(node, Constant | Branch) or len(named) > 100 else 2
+
+    return sum(map(size, nodes))
 
 
 class StatementPrinter:
@@ -64,7 +81,10 @@ class StatementPrinter:
     def _condition(self, condition: Condition) -> str:
         if isinstance(condition, Comparison):
             left, right = self.value(condition.left), self.value(condition.right)
-            return f"{left} {condition.operator.value} {right}"
+            relation, sides = condition.operator.value, (condition.left, condition.right)
+            if relation in ("==", "!=") and not any(isinstance(side, Constant) for side in sides):
+                return f"{'not ' * (relation == '!=')}equal({left}, {right})"
+            return f"{left} {relation} {right}"
         parts = [
             f"({self._condition(part)})" if isinstance(part, Logic) else self._condition(part)
             for part in condition.operands

@@ -1,0 +1,126 @@
+"""Gate 2 accepts the printer's MicroPython, and nothing that means something else."""
+
+import re
+
+import pytest
+from support.controllers import as_if_proved, controller, every_feature, tree
+
+from marvel_gen.codegen.backends import print_files
+from marvel_gen.codegen.equivalence import code_fault
+
+RANGES = (-1.5, 2.25), (-3, -0.125), (0.125, 1.5)
+SWAPS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">", "+": "-", "-": "+", "*": "+", "/": "*"}
+SWAPS |= {"and": "or", "or": "and", "not": "", "min": "max", "max": "min", "|=": "="}
+OPERATOR = r"(?<= )([-+*/]|[<>]=?|\|=|and|or|not)(?= )|\b(min|max)(?=\()"
+
+
+class Subject:
+    def __init__(self, problem, file="law.py", **build):
+        self.problem, self.file = problem, file
+        self.kernel = as_if_proved(problem, RANGES, target="micropython", **build)
+        self.files = print_files(problem, self.kernel, "law", proved=True)
+        self.text = re.sub(" *#.*", "", self.files[file])
+        assert self.fault(self.text) is None
+
+    def fault(self, text):
+        return code_fault(self.problem, self.kernel, "law", self.files | {self.file: text})
+
+    def fault_after(self, old, new):
+        assert old in self.text
+        return self.fault(self.text.replace(old, new, 1)) or "accepted"
+
+    def survivors(self, pattern, mutate):
+        """The lines that gate 2 accepts after a mutation, made to each match in turn."""
+        matches, text = list(re.finditer(pattern, self.text)), self.text
+        assert matches
+        return [
+            text.splitlines()[text.count("\n", 0, match.start())].strip()
+            for match in matches
+            if self.fault(text[: match.start()] + mutate(match[0]) + text[match.end() :]) is None
+        ]
+
+
+@pytest.fixture(scope="module")
+def full():
+    return Subject(every_feature())
+
+
+@pytest.fixture(scope="module")
+def smooth():
+    return Subject(controller("u = x if x >= 2*y else -y", branches="smooth"))
+
+
+def test_every_operator(full, smooth):
+    # At a limit, clipping or not gives the same command.
+    assert full.survivors(OPERATOR, SWAPS.get) == ["if u < U_MIN:", "if u > U_MAX:"]
+    assert smooth.survivors(OPERATOR, SWAPS.get) == []
+
+
+def test_every_number(full, smooth):
+    for subject in full, smooth, Subject(tree(3)):
+        survivors = subject.survivors(r"(?<![\w\"])\d+\b", lambda digits: str(int(digits) + 1))
+        assert all("ldexp(0, 0)" in line for line in survivors)  # 0 times any power
+
+
+def test_every_line_is_needed(full):
+    assert full.survivors(r"(?m)^.+\n", lambda line: "") == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "fault"),
+    [
+        ("ldexp(1, -1)", "0.5", "not modelled"),
+        ("ldexp(1, -1)", "1 / 2", "not modelled"),
+        ("ldexp(1, -1)", "ldexp(1048576, -21)", "not exact"),
+        ("ldexp(1, -1)", "ldexp(1, -127)", "not exact"),
+        ("ldexp(1, -1)", "ldexp(1, 128)", "not exact"),
+        ("v = _1", "v = 1", "value of type"),
+        ("_2 * error", "2 * error", "not modelled"),
+        ("_2 * error", "error * _2 + _0", "may not be"),
+        ("divide(-integral, z)", "-integral / z", "ZeroDivisionError"),
+        ('float("inf"), b', 'float("inf"), a', "not modelled"),
+        ("absolute(error)", "abs(error)", "not modelled"),
+        ("absolute(error) > z", "error == z", "not modelled"),
+        ("not X_PROVED_MIN <= x <= X_PROVED_MAX", "x < X_PROVED_MIN or x > X_PROVED_MAX", "may"),
+        ("x, y, z = sensors", "y, x, z = sensors", "may not be"),
+        ("x, y, z = sensors", "x, y, z, w = sensors", "not modelled"),
+        ("commands[1] = v", "commands[-1] = v", "not modelled"),
+        ("commands[1] = v", "commands[2] = v", "not modelled"),
+        ("commands[1] = v", "sensors[1] = v", "not modelled"),
+        ("commands[1] = v", "commands[1] = v; self.step = v", "not modelled"),
+        ("bad = 0", "bad = 0; commands = 0", "not modelled"),
+        ("bad = 0", "bad = 0; min = 0", "not modelled"),
+        ("bad = 0", "bad = 0; __x = 0", "special"),
+        ("bad = 0", "bad = 0; print(x)", "not modelled"),
+        ("v = _0\n", "v = _0; _2 = v\n", "before it is assigned"),
+        ("return BAD_READING", "return", "not modelled"),
+        ("return BAD_READING", "return _2", "type float"),
+        ("self.sensor_mask = 0", "self.sensor_mask = 0; return 0", "returns a value"),
+        ("sensors, commands)", "commands, sensors)", "not modelled"),
+        ("sensors, commands)", "sensors, commands=0)", "not modelled"),
+        ("    def step", "    @staticmethod\n    def step", "not modelled"),
+        ("class Controller:", "class Controller(list):", "not modelled"),
+        ("class Controller:", "def min(a, b): return a\nclass Controller:", "twice"),
+        ("class Controller:", "_2 = 3\nclass Controller:", "twice"),
+        ("class Controller:", "import machine\nclass Controller:", "not modelled"),
+        ("isfinite, ldexp", "isinf as isfinite, ldexp", "not modelled"),
+        ("from math", "from cmath", "not modelled"),
+        ("return -x if x < _0 else x", "return absolute(x)", "too deeply"),
+        ("bad = 0", "bad = 0  # \r        x = y", "holds"),
+        ("bad = 0", "bad = 0; \uff58 = y", "holds"),
+        ("from math", "# coding: utf-7\nfrom math", "holds"),
+        ('SHA256 = "', 'SHA256 = "0', "hash"),
+    ],
+)
+def test_mutants(full, old, new, fault):
+    assert re.search(fault, full.fault_after(old, new))
+
+
+def test_equality_must_be_the_one_that_no_nan_passes():
+    subject = Subject(controller("u = 1 if x*x == y*y else 2"))
+    assert "not modelled" in subject.fault_after("a <= b <= a", "a == b")
+    assert "may not be" in subject.fault_after("if equal", "if not equal")
+
+
+def test_a_thousand_nodes_are_not_enumerated():
+    assert "unset" in Subject(tree(500)).fault_after("commands[0] = u", "u = u")

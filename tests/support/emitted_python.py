@@ -1,0 +1,69 @@
+"""Running emitted MicroPython and holding it to the Kernel."""
+
+import numpy as np
+
+from marvel_gen.codegen.backends import print_files
+from marvel_gen.codegen.equivalence import code_fault
+from marvel_gen.codegen.interface import Role
+from marvel_gen.codegen.micropython.names import attributes
+from marvel_gen.program.kernel import Constant, walk
+from marvel_gen.simulation.arithmetic import arithmetic_giving
+from marvel_gen.simulation.reference import BatchKernel
+from support.controllers import awkward_readings
+
+RUN_LENGTH = 12  # steps of one Controller
+_DRIVER = """
+import law, ustruct
+def show(*values):
+    print("".join("%02x" % byte for value in values for byte in ustruct.pack("<d", value)))
+show(1 / 3)
+rows, commands = open("rows", "rb"), [None] * {commands}
+for row in range({rows}):
+    if row % {run_length} == 0:
+        c = law.Controller()
+    status = c.step(ustruct.unpack("<{sensors}d", rows.read(8 * {sensors})), commands)
+    show(status, *(commands + [{memory}]))
+"""
+
+
+def proved_files(problem, kernel, name="law"):
+    files = print_files(problem, kernel, name, proved=True)
+    assert code_fault(problem, kernel, name, files) is None
+    return files
+
+
+def _edge_readings(kernel, count):
+    """Awkward doubles, some of them moved by an ulp of a narrower port or made subnormal."""
+    rows, rng = awkward_readings(kernel, count), np.random.default_rng(0)
+    guards = [node.value for node in walk(kernel.body) if isinstance(node, Constant)]
+    guards += [end for i in kernel.inputs for end in (*(i.valid or ()), *(i.proved or ()))]
+    mantissas, exponents = np.frexp(guards)
+    steps = [sign * 2.0**-bits for sign in (1, -1) for bits in (22, 24)]
+    pool = [x for step in steps for x in np.ldexp(mantissas + step, exponents)]
+    pool += [1e-40, -1e-40, 3.4e38, -3.4e38] * (len(pool) // 16 + 1)
+    return np.where(rng.random(rows.shape) < 0.15, rng.choice(pool, rows.shape), rows)
+
+
+def assert_equals_kernel(port, problem, kernel, rows=240):
+    """Statuses, commands and memory, bit for bit in the port's arithmetic. Gives each status."""
+    readings = _edge_readings(kernel, rows)
+    memory = [name for slot, name in attributes(kernel).items() if slot.role is Role.MEMORY]
+    driver = _DRIVER.format(
+        rows=rows,
+        run_length=RUN_LENGTH,
+        sensors=len(kernel.inputs),
+        commands=len(kernel.commands),
+        memory=", ".join(f"c.{name}" for name in memory),
+    )
+    files = {"law.py": proved_files(problem, kernel)["law.py"], "driver.py": driver}
+    third, *found = map(bytes.fromhex, port(files | {"rows": readings.tobytes()}, "driver").split())
+    reference, seen = BatchKernel(kernel), set()
+    reference.rounded = arithmetic_giving(third)
+    for index, (row, answer) in enumerate(zip(readings, found, strict=True)):
+        if index % RUN_LENGTH == 0:
+            reference.reset(1)
+        status, commands = reference.step(np.array([0]), row[:, None])
+        expected = np.vstack([status, commands, *reference.memory.values()])
+        assert answer == expected.tobytes(), (index, row, np.frombuffer(answer), expected)
+        seen.add(status[0])
+    return seen
