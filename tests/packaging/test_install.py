@@ -57,6 +57,15 @@ def wheel(checkout, tmp_path_factory):
     return path
 
 
+@pytest.fixture
+def git_url(checkout):
+    git = "git", "-c", "user.name=test", "-c", "user.email=test@example.com"
+    succeeds(*git, "init", cwd=checkout)
+    succeeds(*git, "add", "pyproject.toml", "README.md", *INSTALLED_AS, cwd=checkout)
+    succeeds(*git, "commit", "--no-gpg-sign", "-m", "Test", cwd=checkout)
+    return f"git+{checkout.as_uri()}"
+
+
 def install(environment, *source):
     """A fresh environment's programs. A borrowed folder's own editable installs stay behind."""
     venv.create(environment, clear=True, symlinks=True)
@@ -79,39 +88,27 @@ def test_the_wheel_holds_every_source_file_and_nothing_else(checkout, wheel):
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
 
 
-@needs("git", "make")
-def test_a_wheel_and_a_git_url_do_the_main_job_from_a_read_only_install(checkout, wheel, tmp_path):
-    git = "git", "-c", "user.name=test", "-c", "user.email=test@example.com"
-    succeeds(*git, "init", cwd=checkout)
-    succeeds(*git, "add", "pyproject.toml", "README.md", *INSTALLED_AS, cwd=checkout)
-    succeeds(*git, "commit", "--no-gpg-sign", "-m", "Test", cwd=checkout)
-    # One path for both, so that the second finds the verifier already compiled.
-    environment = tmp_path / "my environment"
-    for kind, source in {"wheel": wheel, "git": f"git+{checkout.as_uri()}"}.items():
-        program = install(environment, source) / "marvel-gen"
-        (elsewhere := tmp_path / kind).mkdir()
-        installed = dates(environment / "lib", "*")
-        succeeds("chmod", "-R", "a-w", environment, cwd=tmp_path)
-        try:
-            assert_does_the_main_job(program, elsewhere, cache=tmp_path / "cache")
-        finally:
-            succeeds("chmod", "-R", "u+w", environment, cwd=tmp_path)
-        assert dates(environment / "lib", "*") == installed  # root ignores permissions
+@needs("make")
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git_url", marks=needs("git"))])
+def test_a_read_only_install_does_the_main_job(source, request, tmp_path):
+    environment, elsewhere = tmp_path / "my environment", tmp_path / "elsewhere"
+    program = install(environment, request.getfixturevalue(source)) / "marvel-gen"
+    elsewhere.mkdir()
+    installed = dates(environment, "*")
+    succeeds("chmod", "-R", "a-w", environment, cwd=tmp_path)
+    request.addfinalizer(lambda: succeeds("chmod", "-R", "u+w", environment, cwd=tmp_path))
 
-
-def assert_does_the_main_job(program, folder, cache):
-    emit = program, "emit", "oscillator", "--target", "c"
-    assert "Proved:" in succeeds(*emit, cwd=folder, MARVEL_GEN_CACHE=str(cache))
-    written = {path.name for path in dates(folder, "*")}
+    assert "Proved:" in succeeds(program, "emit", "oscillator", "--target", "c", cwd=elsewhere)
+    written = {path.name for path in dates(elsewhere, "*")}
     assert written == {"oscillator.h", "oscillator.c", "oscillator.cert.json"}
-    assert "motor_current" in succeeds(program, "list", cwd=folder)
+    assert "motor_current" in succeeds(program, "list", cwd=elsewhere)
 
-    cmake_file = Path(succeeds(program, "glue", "cmake", cwd=folder).strip())
-    assert cmake_file.is_file()
-    assert cmake_file.is_relative_to(program.parents[1])
+    assert Path(succeeds(program, "glue", "cmake", cwd=elsewhere).strip()) in installed
     example = CHECKOUT / "examples" / "motor_current"
     plan = succeeds("make", "--dry-run", "--always-make", f"MARVEL_GEN={program}", cwd=example)
     assert f"'{program}' emit" in plan
+
+    assert dates(environment, "*") == installed  # root ignores permissions
 
 
 def test_an_editable_install_has_the_targets(checkout, tmp_path):

@@ -7,9 +7,9 @@ from marvel_gen.errors import InputError
 
 
 def command(
-    what: Annotated[Literal["cmake", "make", "name"], typer.Argument(metavar="cmake|make|name")],
+    what: Annotated[Literal["cmake", "make", "name"], typer.Argument(metavar="WHAT")],
     source: Annotated[
-        str | None, typer.Argument(metavar="[PROBLEM]", help="For `name` only.")
+        str | None, typer.Argument(metavar="PROBLEM", help="For `name` only.")
     ] = None,
 ) -> None:
     """Print the file for a CMake or Make build to include.
