@@ -143,9 +143,10 @@ class Campaign:
 
     def _run_faulty(self, runs: range) -> None:
         system, plan = self.bench.system, self.plan
+        steps = min(plan.steps, system.spec.steps)
         scenario = Sampled(system, sampling.sample(system, plan.seed, runs), runs)
-        faults = Injector(plan.seed, runs, len(system.sensors), min(plan.steps, system.spec.steps))
-        batch = self._run_batch(scenario, plan.steps, faults)
+        faults = Injector(plan.seed, runs, len(system.sensors), steps)
+        batch = self._run_batch(scenario, steps, faults)
         for run, broke in zip(runs, batch.monitor.failed[Kind.SPEC].tolist(), strict=True):
             counts = self.outcome.faults.setdefault(fault_of(run), [0, 0])
             counts[0] += 1
