@@ -91,6 +91,7 @@ class Tape(NamedTuple):
     outputs: int
     symbols: int  # how many FRESH symbols a run may need
     registers: int
+    longest: int  # the most instructions that one run executes
 
 
 def round_down(value: Fraction) -> float:
@@ -241,4 +242,15 @@ def _assemble_one(recorder: Recorder, rows: int, code: list[tuple[int, ...]]) ->
         free += [given[s] for s in dict.fromkeys(kept.sources) if s < 0 and last_use[s] == place]
     stop = len(code)
     code += [(Op.MOVE, row, given[register], 0, 0) for row, register in recorder.outputs]
-    return Tape(start, stop, len(recorder.outputs), recorder.symbols, registers)
+    return Tape(
+        start, stop, len(recorder.outputs), recorder.symbols, registers, _longest(code, start, stop)
+    )
+
+
+def _longest(code: Sequence[tuple[int, ...]], start: int, stop: int) -> int:
+    to_go = {stop: 0}
+    for at in reversed(range(start, stop)):
+        op, target = code[at][:2]
+        following = [at + 1] * (op != Op.JUMP) + [target] * (op in (Op.JUMP, Op.BRANCH))
+        to_go[at] = 1 + max(to_go[place] for place in following)
+    return to_go[start]

@@ -38,7 +38,7 @@ def workspace(model: Model, effort: Effort, variables: int, constants: Floats) -
     height, tracked = len(rows.defaults), len(rows.tracked)
     keep = min(effort.symbols * rows.sheared, MAX_COLUMNS // 8)
     stored = max(tape.symbols for tape in model.tapes)
-    room = stored + 2 * tracked + ode.varying + 2
+    room = stored + 2 * tracked + ode.varying + len(model.loop.timers) + 2
     width = space.first_symbol + 2 * keep + tracked + room
     registers = max(tape.registers for tape in model.tapes) + nonlinear.SCRATCH_ROWS
     entries = max(len(rows.merged), *(len(stage.joined) for stage in model.stages))

@@ -29,6 +29,7 @@ from marvel_gen.verification.sets.layout import Jumps, Ode, Rows, Stage, System
 from marvel_gen.verification.sets.record import Columns
 
 STEP, WAITED = -2, -1  # the last two of the merged rows
+_WITH_FORMS = Kind.STATE, Kind.PARAMETER, Kind.STORED, Kind.PASSING
 _CURVED = {op for op in Op if Op.MULTIPLY <= op <= Op.TANH}
 _MAX_FENCES = 12
 _MAX_MODES = 16  # a variable with more values than this is treated as continuous
@@ -103,8 +104,7 @@ class Model:
         return tape
 
     def _stage(self, recorder: Recorder, tape: Tape) -> Stage:
-        tracked = self.rows_of(Kind.STATE, Kind.PARAMETER, Kind.STORED, Kind.PASSING)
-        read = sorted(recorder.rows_read().intersection(tracked))
+        read = sorted(recorder.rows_read().intersection(self.rows_of(*_WITH_FORMS)))
         outputs = dict.fromkeys(self.code[tape.stop : tape.stop + tape.outputs, 2].tolist())
         return Stage(tape, _integers([*read, *outputs]), len(read))
 
@@ -123,6 +123,7 @@ class Model:
         likeness |= dict.fromkeys(self.modes, (_OTHER_MODE, math.inf))
         likeness |= {row: (_OTHER_TIMER, self.settling(name)) for name, row in loop.timers.items()}
         likeness |= {loop.step: (0.0, 0.0), self.waited: (0.0, self.problem.spec.steps)}
+        jumping = [loop.parameters[name] for name in loop.timers]
         return Rows(
             states=len(loop.states),
             first_reading=min(loop.readings.values()),
@@ -134,7 +135,7 @@ class Model:
             parameters=len(loop.parameters),
             sheared=len(continuous),
             merged=_integers(merged),
-            tracked=_integers(self.rows_of(Kind.STATE, Kind.PARAMETER, Kind.STORED, Kind.PASSING)),
+            tracked=_integers(row for row in self.rows_of(*_WITH_FORMS) if row not in jumping),
             forgotten=_integers(forgotten),
             defaults=np.array([_outward(row.low, row.high) for row in loop.rows]),
             likeness=np.array(list(likeness.values()), dtype=np.float64),

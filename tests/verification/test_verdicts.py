@@ -23,6 +23,18 @@ def forever(safe, **more):
     return {"safe": safe, "forever": True, **more}
 
 
+def late_jump(*parameters):
+    return {
+        "ode": {"x": "3*(p - x)"},
+        "parameters": {name: {"range": [0, 1], "hold": 0.6} for name in parameters},
+        "initial": {"x": 0.5},
+        "sensors": {"y": "p - x"},
+        "program": "u = y",
+        "period": 1,
+        "steps": 2,
+    }
+
+
 PAIRS = {
     # 2/e is 0.73575888...
     "by a hair": (DECAY, {"final": "x <= 0.7357590"}, {"final": "x <= 0.7357588"}),
@@ -119,6 +131,16 @@ PAIRS = {
         },
         {"goal": "x >= -1.1", "forever": True},
         {"goal": "x >= 0.9", "forever": True},
+    ),
+    "a jump at the very end of a period of many steps": (
+        late_jump("p"),
+        "step != 1 or abs(u) <= 1.4",
+        "step != 1 or abs(u) <= 0.9",
+    ),
+    "the same, of the first of two parameters": (
+        late_jump("p", "q"),
+        "step != 1 or abs(u) <= 1.4",
+        "step != 1 or abs(u) <= 0.9",
     ),
     "a setpoint that jumps": (
         {

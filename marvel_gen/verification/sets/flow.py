@@ -75,9 +75,13 @@ def _add_jumps(system: System, effort: Effort, pool: Pool, machine: Machine) -> 
                 form.set_interval(pool.pieces[new], parameter, (0.0, 0.0), width)
         if tallies[Tally.PIECES.value] > old + 1:
             pieces.merge(pool, rows, old, effort.pieces, 1.0, machine)
-        for piece in range(old, tallies[Tally.PIECES.value]):
-            anything = form.bounds(rows.defaults, parameter)
-            form.set_interval(pool.pieces[piece], parameter, anything, pool.widths[piece])
+    # Only an error may vary within a period. Merging would give it a symbol, so this comes last.
+    for jump in range(len(jumps.rows)):
+        parameter, timer = jumps.rows[jump, 0], jumps.rows[jump, 1]
+        for piece in range(tallies[Tally.PIECES.value]):
+            if pool.pieces[piece, timer, LOW] <= -jumps.period:
+                anything = form.bounds(rows.defaults, parameter)
+                form.set_interval(pool.pieces[piece], parameter, anything, pool.widths[piece])
 
 
 @compiled

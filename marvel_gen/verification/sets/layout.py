@@ -51,7 +51,7 @@ class Rows(NamedTuple):
     parameters: int  # so many lead `merged`
     sheared: int  # so many of `merged` vary continuously; the rest are clocks and modes
     merged: Integers
-    tracked: Integers  # rows whose errors get symbols
+    tracked: Integers  # rows whose errors may get symbols at any time: no jumping parameter
     forgotten: Integers  # rows that no later sample depends on
     defaults: Floats  # each row's first bounds
     # For each of `merged`: the distance that any difference adds, and a value to cap it at.

@@ -13,7 +13,7 @@ from marvel_gen.verification.sets.reduction import reduce_symbols
 from marvel_gen.verification.sets.sheared import ShearedBox
 
 MAX_PATHS = 4096
-_WORK_OF_FENCES = 40  # for each column
+_WORK_OF_FENCES = 25  # for each column
 
 
 @compiled
@@ -67,7 +67,7 @@ def tighten_states(machine: Machine, pool: Pool, states: int) -> None:
 
 @compiled
 def work_of(tape: Tape, width: int) -> int:
-    return (tape.stop - tape.start + 4) * (15 + width // 2)
+    return (tape.longest + 4) * (15 + width // 2)
 
 
 @compiled
