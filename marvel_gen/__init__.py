@@ -25,6 +25,10 @@ if TYPE_CHECKING:
     from marvel_gen.simulation.campaigns import simulate as simulate
     from marvel_gen.simulation.replays import replay as replay
     from marvel_gen.simulation.results import Simulation as Simulation
+    from marvel_gen.synthesis.hardening import harden as harden
+    from marvel_gen.synthesis.learning.environments import make_env as make_env
+    from marvel_gen.synthesis.repairing import repair as repair
+    from marvel_gen.synthesis.results import Repair as Repair
     from marvel_gen.verification.results import Verification as Verification
     from marvel_gen.verification.verifier import verify as verify
 
@@ -46,6 +50,10 @@ _HOMES = {
     "Simulation": "simulation.results",
     "write_harness": "simulation.boards",
     "emit_arduino": "gate.arduino",
+    "make_env": "synthesis.learning.environments",
+    "repair": "synthesis.repairing",
+    "Repair": "synthesis.results",
+    "harden": "synthesis.hardening",
 }
 __all__ = list(_HOMES)
 

@@ -9,7 +9,7 @@ Before the first period, `start` runs. Then each period is:
 
 No tape writes a SOURCE row: on sets it keeps its whole range, and on points it is chosen anew.
 A jumping parameter's timer is the time from its last jump to this period's sample, so it is
-negative in a period in which it jumps.
+negative in a period in which it jumps. In fixed point, the rows of readings and memory hold counts.
 """
 
 from collections.abc import Mapping
@@ -17,13 +17,13 @@ from enum import IntEnum
 from fractions import Fraction
 from typing import NamedTuple
 
-from marvel_gen.dynamics.controller import KernelRecorder, record_rounding
+from marvel_gen.dynamics.controller import KernelRecorder, as_read, as_real
 from marvel_gen.dynamics.formulas import Formulas
 from marvel_gen.dynamics.tape import NO_ROW, ONE, Constants, Op, Recorder
 from marvel_gen.dynamics.terms import Term
 from marvel_gen.problem.expressions import Expression, since
 from marvel_gen.problem.model import Actuator, Problem, Sensor
-from marvel_gen.program.kernel import Kernel, Reading
+from marvel_gen.program.kernel import Command, Input, Kernel
 
 _ZERO = Fraction(0)
 
@@ -123,8 +123,11 @@ class Loop:
         for parameter, timer in self.timers.items():
             if name == since(parameter):
                 return (row(timer) + row(self.elapsed)).maximum(row(ONE).scaled(0))
-        plain = self.memory | self.inputs | self.parameters | self.states | {"step": self.step}
-        return row(plain[name])
+        plain = self.inputs | self.parameters | self.states | {"step": self.step}
+        if name in plain:
+            return row(plain[name])
+        scalings = {memory.name: memory.scaling for memory in self.kernel.memory}
+        return as_real(row(self.memory[name]), scalings[name])
 
     def _record_start(self) -> Recorder:
         """A state's row gets its range, or if that is not rational, [0, 1] for the tape to map."""
@@ -145,8 +148,8 @@ class Loop:
         sensors = self.problem.sensors
         formulas = self.formulas(*(sensor.value for sensor in sensors.values()), branching=True)
         tape = formulas.tape
-        for name, sensor in sensors.items():
-            reading = self._measure(formulas, name, sensor)
+        for given, (name, sensor) in zip(self.kernel.inputs, sensors.items(), strict=True):
+            reading = self._measure(formulas, given, sensor)
             if sensor.every > 1:
                 held = self.add_row(f"held {name}", Kind.STORED)
                 reading = _if_zero(tape, self.phases[sensor.every], reading, held)
@@ -159,13 +162,14 @@ class Loop:
             tape.output(reading, self.readings[name])
         return tape
 
-    def _measure(self, formulas: Formulas, name: str, sensor: Sensor) -> int:
+    def _measure(self, formulas: Formulas, given: Input, sensor: Sensor) -> int:
         value = formulas.value(sensor.value)
-        if name in self.noises:
-            value += Term(formulas.tape, self.noises[name])
-        exact = _quantised(value, sensor.resolution).stored()
-        reading = record_rounding(formulas.tape, exact, self.kernel.rounding(Reading(name)))
-        return formulas.tape.fresh(reading) if sensor.noise or sensor.resolution else reading
+        if given.name in self.noises:
+            value += Term(formulas.tape, self.noises[given.name])
+        quantised = _quantised(value, sensor.resolution)
+        reading = as_read(self.kernel, given, quantised, sensor.resolution)
+        is_coarse = sensor.noise or sensor.resolution or given.scaling
+        return formulas.tape.fresh(reading) if is_coarse else reading
 
     def _record_control(self) -> Recorder:
         tape = Recorder(self.constants)
@@ -179,12 +183,15 @@ class Loop:
             if command.limits:
                 low, high = (value.constant(Fraction(limit)) for limit in command.limits)
                 value = value.maximum(low).minimum(high)
+            value = as_real(value, command.scaling)
             tape.output(value.stored(), self.commands[command.name])
-            self._actuate(value, command.name, self.problem.actuators[command.name])
+            self._actuate(value, command, self.problem.actuators[command.name])
         return tape
 
-    def _actuate(self, command: Term, name: str, actuator: Actuator) -> None:
-        tape, arriving = command.tape, _quantised(command, actuator.resolution)
+    def _actuate(self, value: Term, command: Command, actuator: Actuator) -> None:
+        tape, name, spacing = value.tape, command.name, actuator.resolution
+        is_on_grid = spacing and command.scaling and command.scaling.is_on_grid(spacing)
+        arriving = value if is_on_grid else _quantised(value, spacing)
         for row in self.queues[name]:
             tape.output(arriving.stored(), row)
             arriving = Term(tape, row)

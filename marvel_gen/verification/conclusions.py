@@ -87,7 +87,8 @@ def _argument(model: Model, proof: Sequence[Attempt]) -> str:
         returns = max(recurrence.returns for recurrence in recurrences)
         return (
             f"Reachability{parts} and induction: by sample {entered} every run is in a set that it "
-            f"returns to at least every {returns} samples. It lies within {_box(model, boxes)}."
+            f"returns to at least every {returns} samples. Drawn with room to spare, "
+            f"that set lies within {_box(model, boxes)}."
         )
     around = [attempt.claim.box.ranges for attempt in proof if not attempt.claim.initial]
     if proof[0].claim.collects:

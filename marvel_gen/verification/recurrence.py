@@ -105,6 +105,7 @@ def find_recurrence(
     for _ in range(doublings):
         if not (yield from lead.extend(entered)):
             return None
+        entered = len(lead.log)  # it may have been further on already
         reached: Cover = {}
         _grown({}, lead, reached)
         for patience in _PATIENCE:
@@ -125,5 +126,5 @@ def find_recurrence(
                 break
         if unsafe_returns > 1:
             return None
-        entered = max(2 * entered, len(lead.log))
+        entered *= 2
     return None

@@ -4,8 +4,9 @@ import math
 import time
 from functools import lru_cache
 
+from marvel_gen.dynamics.scaling import build_kernel
 from marvel_gen.problem.model import Branches, Numbers, Problem, Target
-from marvel_gen.program.lowering import choose_build, lower
+from marvel_gen.program.lowering import choose_build
 from marvel_gen.verification import conclusions, obstacles
 from marvel_gen.verification.reachability import Prover, Search
 from marvel_gen.verification.results import Verification, Witness
@@ -20,7 +21,7 @@ _BEFORE_GIVING_UP = 15_000_000_000
 def _prover(
     problem: Problem, target: Target | None, numbers: Numbers | None, branches: Branches | None
 ) -> Prover:
-    return Prover(problem, lower(problem, choose_build(problem, target, numbers, branches)))
+    return Prover(problem, build_kernel(problem, choose_build(problem, target, numbers, branches)))
 
 
 def verify(
