@@ -36,7 +36,7 @@ _ORDER = 5  # of the extrapolation too
 _ORIGIN, _ERROR, _PEAK, _MATRIX = range(_STAGES, _STAGES + 4)
 _SMALLEST_PEAK = 1e-6
 # Fields of a run's pace.
-STEP, ATTEMPTS, _STIFF_SIGNS, PACE_FIELDS = range(4)
+STEP, ATTEMPTS, _SPANS, _STIFF_SIGNS, PACE_FIELDS = range(5)
 _STIFF_AFTER = 8
 
 
@@ -144,6 +144,8 @@ def integrate(
     states, registers, fresh = field.tape.outputs, field.registers, False
     time = registers[field.elapsed]
     span = end - time
+    pace[_SPANS] += 1
+    most_attempts += 4 * pace[_SPANS]  # the step that any span takes is not the plant's fault
     while time < end:
         if not fresh:
             _slope(field, time, scratch, 0)

@@ -103,5 +103,5 @@ class Runs:
 
     def _log(self, periods: int, rows: int) -> Log:
         clauses, shape = self.wiring.safe.outputs, (self.count, periods)
-        widths = (clauses,), (clauses,), (self.wiring.goal.outputs,), (), (rows,)
+        widths = (clauses,), (clauses,), (self.wiring.goal.outputs,), (), (), (rows,)
         return Log(*(np.full(shape + width, np.nan) for width in widths))

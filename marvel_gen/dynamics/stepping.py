@@ -71,6 +71,7 @@ class Log(NamedTuple):
     during: Floats  # the least margin of `safe` from the period's sample to the next
     after: Floats  # its margin at the next sample, if the run were to end there
     goal: Floats  # the margin of `goal` or `final` at the next sample
+    worst_phase: Floats  # of an ODE: the share of the period after which `safe` was least
     bad_reading: Floats  # 1 if the step gave the fallbacks
     rows: Floats  # the first rows of the loop, just after the controller ran
 
@@ -96,35 +97,42 @@ def _switch_signals(
 
 
 @compiled
-def _watch(field: Field, tape: Tape, margins: Floats, period: int) -> None:
-    """Lower each margin to its present value. An undefined one becomes minus infinity."""
+def _watch(field: Field, tape: Tape, margins: Floats, period: int) -> float:
+    """Lower each margin to its present value, minus infinity if undefined. Gives the least."""
     execute(field.code, tape, field.constants, field.registers)
+    least = math.inf
     for clause in range(tape.outputs):
         margin = field.registers[field.code[tape.stop + clause, 2]]
         if not margin >= margins[period, clause]:
             margins[period, clause] = margin if margin == margin else -math.inf
+        if margin < least:
+            least = margin
+    return least
 
 
 @compiled
 def _flow(
-    wiring: Wiring, field: Field, fleet: Fleet, run: int, accuracy: Accuracy, log: Floats, at: int
+    wiring: Wiring, field: Field, fleet: Fleet, run: int, accuracy: Accuracy, log: Log, period: int
 ) -> bool:
-    registers, phase, looks = field.registers, 0.0, 1
+    """Through one period, stopping to look at `safe` and on both sides of every switch."""
+    registers, pace, scratch = field.registers, fleet.pace[run], fleet.scratch[run]
     most_attempts = accuracy.effort * (registers[wiring.step] + _GRACE)
-    switch = 0.0
+    phase, switch, looks, least = 0.0, 0.0, 1, math.inf
     while phase < 1:
         if phase == switch:
             switch = _switch_signals(wiring, registers, fleet.every[run], fleet.levels[run], phase)
-            _watch(field, wiring.safe, log, at)
-        phase = looks / accuracy.looks
-        if phase <= switch:
-            looks += 1
         else:
-            phase = switch
-        end, pace, scratch = phase * wiring.period, fleet.pace[run], fleet.scratch[run]
-        if not integrate(field, end, accuracy.tolerance, most_attempts, pace, scratch):
-            return False
-        _watch(field, wiring.safe, log, at)
+            phase = looks / accuracy.looks
+            if phase <= switch:
+                looks += 1
+            else:
+                phase = switch
+            end = phase * wiring.period
+            if not integrate(field, end, accuracy.tolerance, most_attempts, pace, scratch):
+                return False
+        margin = _watch(field, wiring.safe, log.during[run], period)
+        if margin < least:
+            least, log.worst_phase[run, period] = margin, phase
     return True
 
 
@@ -168,7 +176,7 @@ def advance(wiring: Wiring, fleet: Fleet, accuracy: Accuracy, log: Log, starting
             for row in range(log.rows.shape[2]):
                 log.rows[run, period, row] = registers[row]
             if wiring.continuous:
-                moved = _flow(wiring, field, fleet, run, accuracy, log.during[run], period)
+                moved = _flow(wiring, field, fleet, run, accuracy, log, period)
                 fate = Fate.RUNNING.value if moved else Fate.TOO_COSTLY.value
             else:
                 _watch(field, wiring.safe, log.during[run], period)

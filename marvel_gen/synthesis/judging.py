@@ -17,13 +17,17 @@ from marvel_gen.dynamics.stepping import Accuracy
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Kernel
+from marvel_gen.program.loading import loads
+from marvel_gen.program.lowering import lower
 from marvel_gen.synthesis.knobs import Knob, Slots
-from marvel_gen.verification.reachability import QUICK, Prover, Search
+from marvel_gen.synthesis.rewriting import retuned
+from marvel_gen.verification.reachability import Prover, Search
 
-_ACCURACY = Accuracy(tolerance=1e-4, looks=1, effort=30.0)
+_ACCURACY = Accuracy(tolerance=1e-4, looks=1, effort=2000.0)
 _POOL_PERIODS, _LEAST_POOL, _MOST_POOL = 10_000, 8, 128
-_FIRST_ACTIVE, _MOST_ACTIVE = 1, 8
-_FOREVER_HORIZONS = 3
+_MOST_ACTIVE = 8
+_FOREVER_HORIZONS, _LONGEST = 3, 50_000
+_EXACT_WORK = 50_000_000  # about what a proof by Z3 is worth
 _PERIODS_FOR_A_THREAD = 3000  # below this, handing over the GIL costs more than a core gives
 
 
@@ -55,17 +59,20 @@ class Judge:
     """A grade depends on the candidate and the active scenarios alone, whatever the threads."""
 
     def __init__(self, problem: Problem, kernel: Kernel, knobs: Sequence[Knob]) -> None:
+        self.problem, self.knobs = problem, knobs
         self.spec = spec = problem.spec
         self.simulator, self.prover = Simulator(problem, kernel), Prover(problem, kernel)
         self._point_slots = Slots(self.simulator.loop, knobs)
         self._set_slots = Slots(self.prover.model.loop, knobs)
-        self.steps = spec.steps * (_FOREVER_HORIZONS if spec.forever else 1)
+        self.steps = min(spec.steps * (_FOREVER_HORIZONS if spec.forever else 1), _LONGEST)
         space, random = self.simulator.space(self.steps), np.random.default_rng(0)
         count = min(max(_POOL_PERIODS // self.steps, _LEAST_POOL), _MOST_POOL) // 2
         points = [space.corners(count, random), space.samples(count * bool(space.size), random)]
         self._pool = space.scenarios(np.concatenate(points))
-        self._active = list(range(min(_FIRST_ACTIVE, len(self._pool.first))))
-        self.effort = QUICK
+        self._active = [0]
+        # A run that takes far more steps than this plant needs at first is as good as lost.
+        (trial := self.simulator.start(self._some([0]), accuracy=_ACCURACY)).advance(1)
+        self._accuracy = _ACCURACY._replace(effort=30 + 2 * min(trial.attempts[0], 1000))
 
     def simulate(self, candidates: Floats, everything: bool = False) -> list[Grade]:
         scenarios = self._pool if everything else self._some(self._active)
@@ -103,7 +110,9 @@ class Judge:
     def prove(self, candidate: Floats, work: float, deadline: float) -> int | None:
         """The work that a proof took, with every means that `verify` has. None if that is more."""
         search = Search(self.prover, self._tables(candidate[None])[0], deadline)
-        return search.spent if search.run(work) else None
+        if search.run(work):
+            return search.spent
+        return None if self.problem.plant.continuous else self._prove_exactly(candidate, deadline)
 
     def focus(self, candidate: Floats) -> bool:
         """Make this candidate's worst scenario active. True if it was not."""
@@ -115,9 +124,18 @@ class Judge:
 
     def trajectories(self, candidates: Floats) -> Floats:
         """[candidate, period, state] of one run."""
-        runs = self.simulator.start(self._some(self._active[-1:]), self._point_tables(candidates))
+        tables = self._point_tables(candidates)
+        runs = self.simulator.start(self._some(self._active[-1:]), tables, self._accuracy)
         rows = runs.advance(min(self.spec.steps, 1000), keep_rows=True).rows
         return rows[:, :, list(self.simulator.loop.states.values())]
+
+    def _prove_exactly(self, candidate: Floats, deadline: float) -> int | None:
+        from marvel_gen.verification.smt.engine import prove_exactly  # Z3 is slow to load
+
+        build = self.simulator.kernel.build
+        problem = loads(retuned(self.problem, self.knobs, candidate.tolist(), build.branches)[0])
+        exact = prove_exactly(problem, lower(problem, build), deadline)
+        return _EXACT_WORK if exact and exact.proved else None
 
     def _some(self, indices: list[int]) -> Scenarios:
         return Scenarios(*(part[indices] for part in self._pool))
@@ -134,7 +152,7 @@ class Judge:
 
     def _runs(self, candidates: Floats, scenarios: Scenarios) -> Floats:
         """Loss, shortfall and the share of the horizon lost, by candidate and scenario."""
-        runs = self.simulator.start(scenarios, self._point_tables(candidates), _ACCURACY)
+        runs = self.simulator.start(scenarios, self._point_tables(candidates), self._accuracy)
         met = margins(self.spec, runs.advance(self.steps))
         unsafe = np.maximum(-met.safe, 0)
         loss = unsafe.max(axis=1) + unsafe.mean(axis=1) + np.maximum(-met.goal, 0)
@@ -145,7 +163,7 @@ class Judge:
     def _enclosed(self, table: Floats, simulated: Grade) -> Grade:
         if not np.isfinite(table).all():
             return Grade(Stage.DIVERGING, 1.0, math.inf)
-        score = self.prover.score(table, self.effort)
+        score = self.prover.score(table)
         if score.reached < 1 or not math.isfinite(score.loss):
             return Grade(Stage.BLOWN_UP, 1 - score.reached, simulated.shortfall)
         return Grade(

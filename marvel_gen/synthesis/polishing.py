@@ -106,16 +106,10 @@ class _Polisher:
                 pending += np.array_split(group, 2)[::-1]
 
     def _shorten(self) -> None:
-        everyone = np.flatnonzero(self.tuner.best != self.origin).tolist()
         for digits in range(2, _MOST_DIGITS + 1):
-            if self._adopt(self._rounded(everyone, digits)):
+            if self._adopt(self.tuner.rounded(digits)):
                 break
         for fewer in range(digits - 1, 1, -1):
-            for knob in everyone:
+            for knob in range(len(self.origin)):
                 if self.spare_proofs > 0:
-                    self._adopt(self._rounded([knob], fewer))
-
-    def _rounded(self, knobs: list[int], digits: int) -> Floats:
-        candidate = self.tuner.best.copy()
-        candidate[knobs] = [float(f"{value:.{digits}g}") for value in candidate[knobs]]
-        return self.tuner.within_ranges(candidate)
+                    self._adopt(self.tuner.rounded(fewer, [knob]))

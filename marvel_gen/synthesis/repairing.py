@@ -8,23 +8,27 @@ from typing import get_args
 
 import numpy as np
 
+from marvel_gen.dynamics.tape import Floats
 from marvel_gen.errors import InputError, suggestion
 from marvel_gen.problem.model import Branches, Numbers, Problem, Target
 from marvel_gen.program.kernel import Kernel
 from marvel_gen.program.loading import loads
 from marvel_gen.program.lowering import choose_build, lower
-from marvel_gen.synthesis.judging import Judge
+from marvel_gen.synthesis.judging import Judge, Stage
 from marvel_gen.synthesis.knobs import find_knobs
 from marvel_gen.synthesis.obstacles import unsafe_start
 from marvel_gen.synthesis.polishing import polish
 from marvel_gen.synthesis.results import Repair
 from marvel_gen.synthesis.rewriting import marked_unproved, retuned
 from marvel_gen.synthesis.tuning import Iteration, Method, Session, Tuner
-from marvel_gen.verification.verifier import verify
+from marvel_gen.verification.reachability import Prover
+from marvel_gen.verification.verifier import decide
 
 DEFAULT_TIMEOUT = 120.0  # seconds
 GENERATIONS = 3000
-_LAST_LOOK = 2.0  # seconds for the verdict on an attempt that the search could not prove
+# Gate 1's work on the controller as given, on a failed attempt, and on one that was proved.
+_UNCHANGED_WORK, _FAILED_WORK, _PROVED_WORK = 1e9, 1e8, 1e10
+_LAST_LOOK = 2.0  # seconds at most for the verdict on a failed attempt
 
 
 def repair(
@@ -70,32 +74,42 @@ class Job:
 
     def run(self, search: Callable[[], object]) -> Repair:
         """`search` leaves its best candidate with `tuner`."""
-        if not self.tuner.proved and (start := unsafe_start(self.problem, self.kernel)):
-            reason = (
-                f"No controller can meet this spec: the initial state {start} is already unsafe."
-            )
-            return replace(self._conclude(""), reason=reason)
-        ending = (
-            "The search found no proof" if self.knobs else "No number in the program may change"
-        )
+        tuner = self.tuner
+        ending = "The search found no proof" if self.knobs else "No number may change"
         try:
+            if tuner.grade.stage < Stage.FAILING:
+                unchanged = self._judged(tuner.origin, _UNCHANGED_WORK, self.session.deadline)
+                if unchanged.proved:
+                    return unchanged
+            if start := unsafe_start(self.problem, self.kernel):
+                reason = f"No controller can meet this spec: it is unsafe at t = 0 from {start}."
+                return _unproved(self._judged(tuner.origin, _FAILED_WORK), reason)
             search()
-            if self.tuner.proved:
-                polish(self.tuner)
+            if tuner.proved:
+                polish(tuner)
         except TimeoutError:
             ending = "Time ran out"
         except KeyboardInterrupt:
             ending = "The search was interrupted"
-        return self._conclude(ending)
-
-    def _conclude(self, ending: str) -> Repair:
-        build, values = self.kernel.build, self.tuner.best.tolist()
-        text, changes = retuned(self.problem, self.knobs, values, build.branches)
-        written = loads(text, self.problem.name)
-        timeout = None if self.tuner.proved else _LAST_LOOK
-        verdict = verify(written, target=build.target, numbers=build.numbers, timeout=timeout)
-        result = Repair(self.problem, written, verdict, changes, self.session.history)
-        if verdict.proved:
+        if tuner.proved:
+            result = self._judged(tuner.best, _PROVED_WORK)
+        else:
+            result = self._judged(tuner.rounded(6), _FAILED_WORK, time.monotonic() + _LAST_LOOK)
+        if result.proved:
             return result
-        reason = f"{ending}. The best attempt has a loss of {verdict.loss:.3g}. {verdict.reason}"
-        return replace(result, problem=loads(marked_unproved(text), written.name), reason=reason)
+        loss, why = result.verification.loss, result.verification.reason
+        return _unproved(result, f"{ending}. The best attempt has a loss of {loss:.3g}. {why}")
+
+    def _judged(self, values: Floats, work: float, deadline: float = math.inf) -> Repair:
+        """Gate 1 on the text that these values give. Nothing of the search's is trusted."""
+        build = self.kernel.build
+        text, changes = retuned(self.problem, self.knobs, values.tolist(), build.branches)
+        written = loads(text, self.problem.name)
+        kernel = lower(written, choose_build(written, build.target, build.numbers))
+        verdict = decide(Prover(written, kernel), work, deadline)
+        return Repair(self.problem, written, verdict, changes, self.session.history)
+
+
+def _unproved(result: Repair, reason: str) -> Repair:
+    marked = loads(marked_unproved(result.problem.text), result.problem.name)
+    return replace(result, problem=marked, reason=reason)

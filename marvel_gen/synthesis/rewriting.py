@@ -40,14 +40,14 @@ def with_controller(
     if branches and branches != (old.branches if old else "hard"):
         table["branches"] = branches
     if program is not None:
-        lines = "\n" in program
-        table["program"] = tomlkit.string("\n" * lines + program, multiline=lines)
+        written = tomlkit.string(program, multiline="\n" in program).as_string()
+        table["program"] = tomlkit.value(re.sub('^"""(?!\n)', '"""\n', written))
     if old and gains:
-        for written, name in zip(list(table["gains"]), old.gains, strict=True):
-            if name in gains and isinstance(table["gains"][written], dict):
-                table["gains"][written]["value"] = gains[name]
+        for key, name in zip(list(table["gains"]), old.gains, strict=True):
+            if name in gains and isinstance(table["gains"][key], dict):
+                table["gains"][key]["value"] = gains[name]
             elif name in gains:
-                table["gains"][written] = gains[name]
+                table["gains"][key] = gains[name]
     if memory:
         table["memory"] = dict(memory)
     elif memory is not None:

@@ -54,7 +54,7 @@ class Evolution:
         self.covariance += self.rank_one * np.outer(self.path, self.path)
         self.covariance += self.rank_many * (moves.T * weights) @ moves
         self.covariance += 1e-12 * np.diag(np.diag(self.covariance))
-        self.factor = np.linalg.cholesky(self.covariance)
+        self.factor = np.linalg.cholesky(self.covariance).astype(np.float64)
         self.step *= math.exp(min(self.step_rate / self.damping * (length - 1), 1))
 
     def _faded(self, path: Floats, rate: float, move: Floats) -> Floats:

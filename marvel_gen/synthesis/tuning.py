@@ -17,7 +17,7 @@ from marvel_gen.synthesis.strategies import Evolution, RandomSearch
 Method = Literal["evolution", "random-search"]
 Phase = Literal["simulation", "proof", "polish"]
 
-_SPREADS = 0.1, 0.3, 1.0, 0.03  # of successive restarts, relative to the knobs' sizes
+_SPREADS = 0.1, 1.0, 0.3, 2.0, 0.03  # of successive restarts, relative to the knobs' sizes
 _PROOF_WORK = 20_000_000  # of the first try with every means; later ones get more
 _FOCUS_EVERY = 4  # generations
 
@@ -73,6 +73,14 @@ class Tuner:
     def within_ranges(self, candidates: Floats) -> Floats:
         return np.clip(candidates, self.low, self.high)
 
+    def rounded(self, digits: int, knobs: Sequence[int] | None = None) -> Floats:
+        """`best` with so many significant digits in these knobs, or all, where they changed."""
+        values = self.best.copy()
+        for knob in range(len(values)) if knobs is None else knobs:
+            if values[knob] != self.origin[knob]:
+                values[knob] = float(f"{values[knob]:.{digits}g}")
+        return self.within_ranges(values)
+
     def population(self, doublings: int = 0) -> int:
         return (6 + int(3 * math.log(len(self.origin)))) << doublings
 
@@ -104,9 +112,9 @@ class Tuner:
 
     def _evolve(self, restart: int, units: Floats) -> Iterator[None]:
         spread = _SPREADS[restart % len(_SPREADS)] * units
-        size = self.population(min((restart + 1) // 2, 3))
+        size = self.population(min(restart // 3, 3))
         strategy = Evolution(self.start, spread, size, self.session.random)
-        record, patience, stale = None, 20 + 2 * len(units), 0
+        record, patience, stale = None, 12 + len(units) + 4 * restart, 0
         while stale < patience:
             wanted = strategy.ask()
             candidates = self.within_ranges(wanted)
@@ -175,5 +183,5 @@ def _clearly_better(grade: Grade, record: Grade) -> bool:
     if grade.stage != record.stage:
         return grade.stage < record.stage
     if grade.loss or record.loss:
-        return grade.loss < 0.98 * record.loss
-    return grade.shortfall < record.shortfall - 0.02 * abs(record.shortfall)
+        return grade.loss < 0.97 * record.loss
+    return grade.shortfall < record.shortfall - 0.03 * abs(record.shortfall)

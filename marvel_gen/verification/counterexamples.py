@@ -32,6 +32,7 @@ class _Failure(NamedTuple):
     margin: float | None = None  # None if the spec itself is not broken
     clause: str | None = None
     onset: int = 0  # the first period in which `safe` fails
+    phase: float = 0.0  # periods after `step`
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,10 @@ def _failures(simulator: Simulator, runs: Runs, steps: int) -> Iterator[_Failure
     safe = safe[: undefined[0]] if len(undefined) else safe
     if len(unsafe := np.flatnonzero(safe < -NEGLIGIBLE)):
         step = int(safe.argmin())
-        sides = log.during[0, step], log.after[0, step]
-        clause = next(np.flatnonzero(side == safe[step]) for side in sides if safe[step] in side)
-        yield _Failure("safe", step, float(safe[step]), list(spec.safe)[clause[0]], int(unsafe[0]))
+        side, clause = np.argwhere([log.during[0, step], log.after[0, step]] == safe[step])[0]
+        phase = 1.0 if side else float(np.nan_to_num(log.worst_phase[0, step]))
+        name = list(spec.safe)[clause]
+        yield _Failure("safe", step, float(safe[step]), name, int(unsafe[0]), phase)
     if -np.inf < goal < -NEGLIGIBLE and (fate == Fate.RUNNING or met.goal_step[0] < lasted):
         yield _Failure("final" if spec.final else "goal", int(met.goal_step[0]), goal)
     if fate == Fate.ESCAPED:
@@ -122,11 +124,14 @@ def _described(
     problem, period = simulator.problem, simulator.wiring.period
     document = _document(simulator, scenario, min(failure.step + 1, steps))
     start = ", ".join(f"{name} = {value:.6g}" for name, value in document["initial"].items())
-    when, by = f"t = {failure.step * period:.6g} s (step {failure.step})", -(failure.margin or 0)
+    time = (failure.step + failure.phase) * period
+    when, by = f"t = {time:.6g} s (step {failure.step})", -(failure.margin or 0)
     clause = "`safe`" if failure.clause == "safe" else f"`safe.{failure.clause}`"
-    onset = f", first from t = {failure.onset * period:.6g} s" * (failure.onset < failure.step)
+    onset = f", and first soon after t = {failure.onset * period:.6g} s" * (
+        failure.onset < failure.step
+    )
     what = {
-        "safe": f"breaks {clause} by {by:.3g} in the period from {when}{onset}",
+        "safe": f"breaks {clause} by {by:.3g} at {when}{onset}",
         "goal": f"misses `goal` by {by:.3g} at best in the {problem.spec.steps} samples to {when}",
         "final": f"misses `final` by {by:.3g} at {when}",
         "escape": f"escapes to infinity in the period from {when}",
@@ -139,7 +144,7 @@ def _described(
         failure=failure.kind,
         clause=failure.clause,
         step=failure.step,
-        time=failure.step * period,
+        time=time,
         margin=None if failure.kind == "escape" else failure.margin,
         build=simulator.kernel.build,
         scenario=document,

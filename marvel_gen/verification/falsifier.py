@@ -59,7 +59,7 @@ class _Search:
         self.steps = min(horizon, _LONGEST if thorough else 10 * _QUICK_WORK)
         self.space = simulator.space(self.steps, cycle=128 if thorough else 16)
         self.random = np.random.default_rng(int(thorough))
-        self.accuracy = Accuracy(effort=2000.0 if thorough else 100.0)
+        self.accuracy = Accuracy(effort=3000.0 if thorough else 100.0)
         self.cost = 3.0  # of one period of one run, as last measured
 
     def counterexamples(self) -> Iterator[Counterexample]:
@@ -94,6 +94,10 @@ class _Search:
             count = self._runs(_SAMPLING_WORK * (4 if space.signals else 1), 32, 1024)
             points = np.concatenate([corners, space.samples(count, random)])
             best = yield from self._climb(points, (yield points))
+        if self.thorough and self.spec.safe and self.simulator.wiring.continuous:
+            # For a brief peak between two looks.
+            self.accuracy = self.accuracy._replace(looks=min(1 + _ROUND_WORK // self.steps, 2000))
+            yield best[:2]
         if self.thorough and self.spec.forever:
             yield from self._longer(best[0])
 
@@ -145,6 +149,7 @@ class _Search:
         work = _LATE_WORK if any(loop.step in tape.rows_read() for tape in tapes) else _DRIFT_WORK
         starts = np.concatenate([worst[None], self.space.corners(8, self.random)])
         self.accuracy = self.accuracy._replace(looks=1)
+        yield starts[:1]  # to measure the cost anew
         while (longer := int(min(16 * self.steps, _LONGEST, work / self.cost))) > 1.5 * self.steps:
             self.steps = longer
             yield starts[: self._runs(_ROUND_WORK, 1, len(starts))]

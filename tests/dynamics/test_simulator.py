@@ -109,6 +109,15 @@ def test_latency_and_disturbances_act_within_a_period():
     assert runs.values(simulator.loop.states.values())[0] == pytest.approx([0.4, 0.5 * 0.625])
 
 
+def test_a_fast_disturbance_does_not_use_up_the_integrators_effort():
+    simulator = loop_of("[plant.ode]\nx = 'w - x'\n[plant.disturbances]\nw = [0, 1]", "x = 0")
+    scenarios = sampled(simulator, 1, 2)
+    scenarios.every[0, 0] = 1 / 32
+    runs = simulator.start(scenarios, accuracy=Accuracy(effort=1.0))
+    runs.advance(200)
+    assert runs.fates[0] == Fate.RUNNING
+
+
 def test_each_table_of_constants_meets_each_scenario():
     simulator = loop_of("[plant.update]\nx = 'u'", "x = [1, 2]", "u = 3*x")
     [(slot, _)] = simulator.loop.kernel_slots

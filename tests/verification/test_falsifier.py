@@ -80,6 +80,13 @@ def test_a_narrow_failure_inside_the_box_is_found_by_optimisation():
     assert search(given).scenario["initial"] == pytest.approx({"x": 0.3137, "y": 0.777}, abs=4e-3)
 
 
+def test_a_brief_peak_between_samples_is_found_with_its_time():
+    found = search(
+        problem("[plant.ode]\nx = '0.53 - t'", "steps = 1\nsafe = 'x < 0.14044'", period=1)
+    )
+    assert (found.time, found.margin) == pytest.approx((0.53, -1e-5), rel=1e-2)
+
+
 @pytest.mark.parametrize(
     ("update", "step"), [("0.5*x + (2 if t >= 1e6 else 0)", 10**6), ("x + 2e-5", 50_000)]
 )

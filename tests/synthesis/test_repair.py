@@ -1,0 +1,171 @@
+import json
+import tomllib
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import marvel_gen
+from marvel_gen.cli.app import app
+from marvel_gen.errors import InputError
+from marvel_gen.synthesis import judging
+from marvel_gen.synthesis.hardening import harden
+from marvel_gen.synthesis.repairing import repair
+from marvel_gen.synthesis.strategies import Evolution
+
+LAG = """
+[plant]
+period = 0.1
+inputs = ["u"]
+[plant.ode]
+x = "u - x"
+[actuators]
+u = { limits = [-5, 5] }
+[spec]
+steps = 10
+safe = "x <= 2"
+final = "abs(x - 1) <= 0.05"
+[spec.initial]
+x = [0, 0.1]
+[controller]
+program = "u = bias + kp*(target - x)"  # the law
+[controller.constants]
+target = 1
+[controller.gains]
+kp = { value = 0.5, range = [0, 4] }
+bias = { value = 0, range = [0, 0.9] }
+"""
+
+
+def outside_controller(problem):
+    return {key: table for key, table in tomllib.loads(problem.text).items() if key != "controller"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "acc",
+        "b5",
+        "oscillator_forever",
+        "oscillator_paper",
+        "quadrotor",
+        "tora_forever",
+        "unicycle",
+    ],
+)
+def test_each_wrong_builtin_is_repaired_with_short_numbers(name):
+    given = marvel_gen.load(name)
+    result = repair(given)
+    assert marvel_gen.verify(marvel_gen.loads(result.problem.text)).proved
+    assert outside_controller(result.problem) == outside_controller(given)
+    assert all(change.new == float(f"{change.new:.5g}") for change in result.changes)
+
+
+def test_a_slight_fault_gets_a_slight_change_with_a_margin():
+    result = repair(marvel_gen.load("b5"))
+    assert sum(abs(change.new / change.old - 1) for change in result.changes) < 0.05
+    assert result.verification.margins["final"] > 0.002
+
+
+def test_the_papers_method_repairs_too():
+    result = repair(marvel_gen.load("b5"), method="random-search")
+    assert result.proved
+    assert result.history[0].loss > 0
+
+
+def test_gains_keep_to_their_ranges():
+    controller = (result := repair(marvel_gen.loads(LAG))).problem.controller
+    assert result.proved
+    assert controller.program == "u = bias + kp*(target - x)"
+    assert controller.constants == {"target": 1}
+    assert all(gain.range.clip(gain.value) == gain.value for gain in controller.gains.values())
+
+
+@pytest.mark.parametrize("name", ["b2", "heater"])
+def test_a_proved_controller_is_left_as_it_is(name):
+    result = repair(given := marvel_gen.load(name))
+    assert result.proved
+    assert result.problem.text == given.text
+
+
+def test_a_seed_gives_one_result_on_any_number_of_cores(monkeypatch):
+    monkeypatch.setattr(judging, "_PERIODS_FOR_A_THREAD", 1)
+    texts = []
+    for cores, seed in (1, 3), (3, 3), (1, 4):
+        monkeypatch.setattr(judging, "cores", lambda cores=cores: cores)
+        texts.append(repair(marvel_gen.load("unicycle"), seed=seed).problem.text)
+    assert texts[0] == texts[1] != texts[2]
+
+
+def test_an_unsafe_start_is_reported_without_a_search():
+    result = repair(marvel_gen.loads(LAG.replace("x <= 2", "u <= 9 and x <= 0.05 + t")))
+    assert result.reason == "No controller can meet this spec: it is unsafe at t = 0 from x = 0.1."
+    assert not result.history
+
+
+def test_a_start_that_the_command_makes_unsafe_is_repaired():
+    text = LAG.replace("x <= 2", "u <= 4.9").replace("value = 0.5, range = [0, 4]", "value = 9")
+    assert repair(marvel_gen.loads(text)).proved
+
+
+def test_an_interrupted_search_keeps_its_best_attempt_marked_unproved():
+    seen = []
+
+    def interrupt(iteration):
+        seen.append(iteration.loss)
+        if len(seen) == 15:
+            raise KeyboardInterrupt
+
+    result = repair(marvel_gen.loads(LAG.replace("[0, 0.9]", "[0, 0.1]")), progress=interrupt)
+    assert not result.proved
+    assert result.problem.text.startswith("# UNPROVED")
+    assert result.reason.startswith("The search was interrupted. The best attempt has a loss of")
+    assert result.verification.loss < seen[0] / 2
+
+
+def test_hardening_repairs_what_hard_branches_break():
+    text = LAG[: LAG.index("program")] + 'branches = "smooth"\nprogram = "u = 3 if x < 0.5 else -1"'
+    given = marvel_gen.loads(text.replace("abs(x - 1) <= 0.05", "abs(x - 0.67) <= 0.03"))
+    assert marvel_gen.verify(given).proved
+    assert marvel_gen.verify(given, branches="hard").verdict == "violated"
+    result = harden(given)
+    assert result.problem.controller.branches == "hard"
+    assert marvel_gen.verify(result.problem).proved
+    assert result.operations[1] == 1 < 20 < result.operations[0]
+
+
+def test_evolution_solves_a_narrow_valley():
+    scales, strategy = (
+        10 ** np.arange(4),
+        Evolution(np.ones(4), np.ones(4), 10, np.random.default_rng(0)),
+    )
+    for _ in range(200):
+        losses = np.sum((np.cumsum(strategy.ask(), axis=1) * scales) ** 2, axis=1)
+        strategy.tell(np.argsort(losses))
+    assert losses.min() < 1e-10
+
+
+def test_the_command_writes_the_file_and_the_plot(tmp_path):
+    out, plot = tmp_path / "out.toml", tmp_path / "loss.svg"
+    done = CliRunner().invoke(app, ["repair", "b5", "-o", str(out), "--plot", str(plot)])
+    assert done.exit_code == 0
+    assert " -> " in done.stdout
+    assert marvel_gen.verify(marvel_gen.load(out)).proved
+    assert "abstract safety loss" in plot.read_text()
+
+
+def test_a_search_out_of_time_exits_with_1(tmp_path):
+    arguments = ["repair", "tora_forever", "-o", str(tmp_path / "out.toml"), "--timeout", "0"]
+    done = CliRunner().invoke(app, [*arguments, "--json"])
+    assert done.exit_code == 1
+    assert json.loads(done.stdout)["reason"].startswith("Time ran out")
+    assert (tmp_path / "out.toml").read_text().startswith("# UNPROVED")
+
+
+@pytest.mark.parametrize("output", ["in.toml", "link.toml", "missing/out.toml", "."])
+def test_a_bad_output_is_refused_and_the_input_is_never_altered(tmp_path, output):
+    (given := tmp_path / "in.toml").write_text(LAG)
+    (tmp_path / "link.toml").symlink_to(given)
+    done = CliRunner().invoke(app, ["repair", str(given), "-o", str(tmp_path / output)])
+    assert isinstance(done.exception, InputError)
+    assert given.read_text() == LAG
