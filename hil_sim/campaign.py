@@ -145,7 +145,7 @@ class Campaign:
         system, plan = self.bench.system, self.plan
         steps = min(plan.steps, system.spec.steps)
         scenario = Sampled(system, sampling.sample(system, plan.seed, runs), runs)
-        faults = Injector(plan.seed, runs, len(system.sensors), steps)
+        faults = Injector(plan.seed, runs, system.sensors.values(), steps)
         batch = self._run_batch(scenario, steps, faults)
         for run, broke in zip(runs, batch.monitor.failed[Kind.SPEC].tolist(), strict=True):
             counts = self.outcome.faults.setdefault(fault_of(run), [0, 0])

@@ -1,12 +1,12 @@
 """Sensor faults, which no proof covers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import Enum
 
 import numpy as np
 
 from hil_sim.draws import derive, uniform
-from hil_sim.system import Flags, Floats
+from hil_sim.system import Flags, Floats, Sensor
 
 
 class Fault(Enum):
@@ -22,9 +22,12 @@ def fault_of(run: int) -> Fault:
 class Injector:
     """Gives each run one fault, which starts in its first half and lasts up to a quarter of it."""
 
-    def __init__(self, seed: int, runs: Sequence[int], sensors: int, steps: int) -> None:
+    def __init__(
+        self, seed: int, runs: Sequence[int], sensors: Collection[Sensor], steps: int
+    ) -> None:
         sensor, start, length = uniform(derive(~np.uint64(seed), runs), 0, 3)
-        self._hit = np.arange(sensors)[:, None] == (sensor * sensors).astype(int)
+        self._hit = np.arange(len(sensors))[:, None] == (sensor * len(sensors)).astype(int)
+        self._nans = np.array([each.digitise(np.full(1, np.nan)) for each in sensors])
         self._start = 1 + np.floor(start**2 * steps / 2)
         self._end = self._start + np.ceil(max(steps / 4, 1) ** length)
         self._is = {fault: np.array([fault_of(run) is fault for run in runs]) for fault in Fault}
@@ -34,5 +37,5 @@ class Injector:
         """The readings that the code gets, and the lanes in which it is called."""
         active = (self._start <= step) & (step < self._end)
         self._last = np.where(self._hit & active & self._is[Fault.STUCK], self._last, readings)
-        spoilt = np.where(self._hit & active & self._is[Fault.NAN], np.nan, self._last)
+        spoilt = np.where(self._hit & active & self._is[Fault.NAN], self._nans, self._last)
         return spoilt, ~(active & self._is[Fault.DROPPED])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hil_sim.devices.base import DeviceError
+from marvel_gen.program.counts import FIXED
 from marvel_gen.program.kernel import Kernel
 
 # Rounding the double result of + - * / to a single is the same as rounding the exact one.
@@ -28,7 +29,14 @@ def _refilled(values: Any) -> Any:
     return np.float64((bits | bits >> 2 & 3).view(np.float32))
 
 
+def _whole(values: Any) -> Any:
+    """A double holds every count exactly. Integers have no negative zero."""
+    return np.floor(values) + 0.0
+
+
 def arithmetic_of(kernel: Kernel) -> Arithmetic:
+    if kernel.format is FIXED:
+        return _whole
     return np.float64 if kernel.format.bits == 53 else _single
 
 

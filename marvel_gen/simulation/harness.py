@@ -12,7 +12,7 @@ from marvel_gen.codegen.templates import template
 from marvel_gen.simulation.subject import Subject
 from marvel_gen.simulation.wire import wire_type
 
-_C_TYPES = {"f": "float", "d": "double"}
+_C_TYPES = {"f": "float", "d": "double", "i": "int32_t"}
 
 
 def signature(subject: Subject) -> Signature:

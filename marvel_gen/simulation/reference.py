@@ -27,6 +27,7 @@ from marvel_gen.program.kernel import (
     Variable,
 )
 from marvel_gen.simulation.arithmetic import Arithmetic, arithmetic_of
+from marvel_gen.simulation.wire import real
 
 _OPERATIONS: Mapping[Opcode, Callable[..., Any]] = {
     Opcode.ADD: operator.add,
@@ -37,6 +38,9 @@ _OPERATIONS: Mapping[Opcode, Callable[..., Any]] = {
     Opcode.ABS: lambda a: np.where(a < 0, -a, a),
     Opcode.MIN: lambda a, b: np.where(b < a, b, a),
     Opcode.MAX: lambda a, b: np.where(b > a, b, a),
+    Opcode.SHIFT: lambda a, b: a / 2**b,  # like a quotient of counts, it is then rounded down
+    Opcode.LOW_BITS: lambda a, b: a % (b + 1),
+    Opcode.ENTRY: lambda a: np.take(sigmoid.TABLE, a.astype(np.intp), mode="clip"),
 }
 _LOGIC: Mapping[Operator, Callable[..., Any]] = {
     Operator.AND: np.logical_and,
@@ -121,7 +125,8 @@ class BatchKernel:
 
     @property
     def memory(self) -> dict[str, Floats]:
-        return {m.name: row for m, row in zip(self.kernel.memory, self._memory, strict=True)}
+        rows = zip(self.kernel.memory, self._memory, strict=True)
+        return {memory.name: real(row, memory.scaling) for memory, row in rows}
 
     def reset(self, count: int) -> None:
         self._memory = np.outer([m.initial for m in self.kernel.memory], np.ones(count))
@@ -154,10 +159,10 @@ class BatchKernel:
         """The commands before their limits, then the memory."""
         kernel = self.kernel
         given = {i.name: row for i, row in zip(kernel.inputs, readings, strict=True)}
-        stored = {name: row[lanes] for name, row in self.memory.items()}
+        stored = {m.name: row[lanes] for m, row in zip(kernel.memory, self._memory, strict=True)}
         frame = _Frame(kernel, self.rounded, given, stored, self.arms)
         frame.run(kernel.body, good)
-        names = [*(command.name for command in kernel.commands), *self.memory]
+        names = [result.name for result in (*kernel.commands, *kernel.memory)]
         results = np.empty((len(names), len(lanes)))
         for row, name in enumerate(names):
             results[row] = frame.value(Variable(name), good)

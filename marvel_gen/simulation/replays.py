@@ -18,6 +18,7 @@ from hil_sim.system import Floats
 from hil_sim.traces import COMMAND, READING, STATUS
 from marvel_gen.errors import InputError
 from marvel_gen.problem.model import Problem
+from marvel_gen.program.counts import FIXED
 from marvel_gen.simulation.campaigns import run_plan
 from marvel_gen.simulation.counterexamples import read_counterexample
 from marvel_gen.simulation.options import Location, Rig, RigOptions, read_text
@@ -68,6 +69,9 @@ def _replay_counterexample(
 
 def _replay_log(session: Session, log: Log, csv: Location | None, tolerance: float) -> Simulation:
     problem, readings = session.subject.problem, representable(session.subject.kernel, log.readings)
+    if session.subject.kernel.format is FIXED and (odd := np.argwhere(log.readings % 1 > 0)).size:
+        fix = "In fixed point, log the counts that the code was given."
+        raise InputError(f"line {log.lines[odd[0, 0]]} of the log has a fraction", fix)
     with ExitStack() as stack:
         try:
             session.connect(stack)

@@ -17,6 +17,7 @@ from hil_sim.system import Floats
 from hil_sim.traces import CsvWriter
 from marvel_gen.errors import InputError
 from marvel_gen.problem.model import Problem
+from marvel_gen.program.counts import FIXED
 from marvel_gen.simulation.arithmetic import arithmetic_giving
 from marvel_gen.simulation.coverage import coverage
 from marvel_gen.simulation.devices import SERIAL, open_device, target_for
@@ -67,7 +68,11 @@ class Session:
         """Raises `DeviceError` unless the device runs the code under test."""
         device = stack.enter_context(open_device(self.subject, self.rig))
         self.bench = replace(self.bench, device=device)
-        if isinstance(device, Harnessed) and device.remark:
+        if (
+            isinstance(device, Harnessed)
+            and device.remark
+            and self.subject.kernel.format is not FIXED
+        ):
             self.reference.rounded = arithmetic_giving(device.remark)
         if self.rig.device.startswith(SERIAL):
             self._challenge()

@@ -16,16 +16,13 @@ from marvel_gen.verification.results import Verification
 def system_of(problem: Problem, kernel: Kernel) -> system.System:
     compiler, spec = Compiler(problem.plant.lets), problem.spec
     formula = compiler.formula
-    sensors = {
-        name: system.Sensor(
-            formula(s.value), partial(digitise, kernel, s), float(s.noise), s.delay, s.every
-        )
-        for name, s in problem.sensors.items()
-    }
-    actuators = {
-        name: system.Actuator(partial(realise, kernel, a), float(a.initial), a.delay)
-        for name, a in problem.actuators.items()
-    }
+    sensors, actuators = {}, {}
+    for given, (name, s) in zip(kernel.inputs, problem.sensors.items(), strict=True):
+        convert = partial(digitise, kernel, given, s.resolution)
+        sensors[name] = system.Sensor(formula(s.value), convert, float(s.noise), s.delay, s.every)
+    for command, (name, a) in zip(kernel.commands, problem.actuators.items(), strict=True):
+        convert = partial(realise, command, a.resolution)
+        actuators[name] = system.Actuator(convert, float(a.initial), a.delay)
     safe = {name: formula(clause) for name, clause in spec.safe.items()}
     goal, final = (formula(each) if each else None for each in (spec.goal, spec.final))
     return system.System(

@@ -5,14 +5,18 @@ from fractions import Fraction
 import numpy as np
 
 from hil_sim.system import Floats
-from marvel_gen.problem.model import Actuator, Sensor
-from marvel_gen.program.kernel import Kernel
+from marvel_gen.program.counts import FIXED, Scaling
+from marvel_gen.program.kernel import Command, Input, Kernel
 from marvel_gen.simulation.arithmetic import arithmetic_of
+
+_WORD = np.iinfo(np.int32)
 
 
 def wire_type(kernel: Kernel) -> str:
     """How a reading or a command travels to a device, as a `struct` and numpy type code."""
-    return "f" if (kernel.build.target, kernel.build.numbers) == ("c", "float32") else "d"
+    if kernel.format is FIXED:
+        return "i"
+    return "f" if kernel.format.width == 32 else "d"
 
 
 def _quantised(values: Floats, resolution: Fraction | None) -> Floats:
@@ -23,13 +27,23 @@ def _quantised(values: Floats, resolution: Fraction | None) -> Floats:
 
 
 def representable(kernel: Kernel, readings: Floats) -> Floats:
+    """No count is NaN, so one that is never valid stands in for it."""
+    if kernel.format is FIXED:
+        readings = np.rint(np.fmin(np.fmax(readings, _WORD.min), _WORD.max))
     with np.errstate(over="ignore"):
         return np.asarray(arithmetic_of(kernel)(readings))
 
 
-def digitise(kernel: Kernel, sensor: Sensor, values: Floats) -> Floats:
-    return representable(kernel, _quantised(values, sensor.resolution))
+def real(numbers: Floats, scaling: Scaling | None) -> Floats:
+    return numbers / float(1 / scaling.scale) + float(scaling.offset) if scaling else numbers
 
 
-def realise(kernel: Kernel, actuator: Actuator, commands: Floats) -> Floats:
-    return _quantised(commands, actuator.resolution)
+def digitise(kernel: Kernel, given: Input, resolution: Fraction | None, values: Floats) -> Floats:
+    values = _quantised(values, resolution)
+    if scaling := given.scaling:
+        values = (values - float(scaling.offset)) * float(1 / scaling.scale)
+    return representable(kernel, values)
+
+
+def realise(command: Command, resolution: Fraction | None, numbers: Floats) -> Floats:
+    return _quantised(real(numbers, command.scaling), resolution)

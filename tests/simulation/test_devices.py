@@ -34,7 +34,10 @@ def edited_code(folder, old, new):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize(("name", "numbers"), [("oscillator", "float32"), ("pendulum", "float64")])
+@pytest.mark.parametrize(
+    ("name", "numbers"),
+    [("oscillator", "float32"), ("pendulum", "float64"), ("oscillator", "fixed")],
+)
 def test_emitted_code_passes(name, numbers, device):
     result = simulate(marvel_gen.load(name), device=device, numbers=numbers, runs=8)
     assert result.proved
