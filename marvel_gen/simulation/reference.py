@@ -162,7 +162,7 @@ class BatchKernel:
         stored = {m.name: row[lanes] for m, row in zip(kernel.memory, self._memory, strict=True)}
         frame = _Frame(kernel, self.rounded, given, stored, self.arms)
         frame.run(kernel.body, good)
-        names = [result.name for result in (*kernel.commands, *kernel.memory)]
+        names = [c.name for c in kernel.commands] + [m.name for m in kernel.memory]
         results = np.empty((len(names), len(lanes)))
         for row, name in enumerate(names):
             results[row] = frame.value(Variable(name), good)

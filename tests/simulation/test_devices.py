@@ -36,7 +36,7 @@ def edited_code(folder, old, new):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(
     ("name", "numbers"),
-    [("oscillator", "float32"), ("pendulum", "float64"), ("oscillator", "fixed")],
+    [("cartpole", "float32"), ("pendulum", "float64"), ("cartpole", "fixed")],
 )
 def test_emitted_code_passes(name, numbers, device):
     result = simulate(marvel_gen.load(name), device=device, numbers=numbers, runs=8)
@@ -46,7 +46,7 @@ def test_emitted_code_passes(name, numbers, device):
 
 
 @needs("micropython")
-@pytest.mark.parametrize("name", ["oscillator", "pong"])
+@pytest.mark.parametrize("name", ["cartpole", "pong"])
 def test_micropython_passes(name):
     result = simulate(marvel_gen.load(name), device="micropython", runs=8)
     assert result.proved
