@@ -8,12 +8,12 @@ from itertools import product
 from marvel_gen.problem.constants import MEANINGS
 from marvel_gen.problem.expressions import Operator
 from marvel_gen.program import sigmoid
-from marvel_gen.program.formats import FloatFormat
 from marvel_gen.program.kernel import (
     Assign,
     Comparison,
     Condition,
     Constant,
+    Format,
     Opcode,
     Reading,
     Statement,
@@ -31,7 +31,7 @@ class PortsMayDiffer(Exception):
 
 class Enclosure:
     def __init__(
-        self, numbers: FloatFormat, readings: Mapping[str, float], variables: Mapping[str, Ends]
+        self, numbers: Format, readings: Mapping[str, float], variables: Mapping[str, Ends]
     ) -> None:
         self._numbers, self._readings, self.variables = numbers, readings, dict(variables)
 

@@ -1,13 +1,13 @@
-"""Symbolic execution of the emitted Python. A variable holds floats or integers, never both."""
+"""Symbolic execution of the emitted Python. A variable holds values of one type only."""
 
 import ast
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from marvel_gen.codegen.floats import Floats
-from marvel_gen.codegen.interface import MASK, STATUS, STEPS, Export, Slot
-from marvel_gen.codegen.machine import Machine, Variables
+from marvel_gen.codegen.integers import Integers
+from marvel_gen.codegen.interface import MASK, STATUS, STEPS, Slot
+from marvel_gen.codegen.machine import Variables
+from marvel_gen.codegen.micropython.scope import Scope, is_viper, parameters, unknown
 from marvel_gen.codegen.terms import (
     CodeFault,
     Flags,
@@ -22,42 +22,22 @@ from marvel_gen.codegen.terms import (
 )
 
 _RELATIONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
-_ROUNDED = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
+_ON_FLOATS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
+_ON_COUNTS = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.FloorDiv: "/",
+    ast.RShift: ">>",
+    ast.BitAnd: "&",
+}
 _EQUAL = "def equal(a, b):\n    return a <= b <= a"
 _RESULT = "return"  # a key that no variable can have
 
 
 class Typed(NamedTuple):
     term: Term
-    kind: type  # float or int
-
-
-@dataclass
-class Scope:
-    """What the module defines, and what its callers pass."""
-
-    numbers: Floats
-    machine: Machine
-    attributes: Mapping[str, Slot]
-    readings: Sequence[Slot]
-    commands: Sequence[Slot]
-    library: set[str]
-    constants: dict[str, Export] = field(default_factory=dict)
-    functions: dict[str, ast.FunctionDef] = field(default_factory=dict)
-
-
-def unknown(node: ast.stmt | ast.expr) -> CodeFault:
-    text = ast.unparse(node).splitlines()[0][:60]
-    return CodeFault(f"line {node.lineno}: `{text}` is not modelled")
-
-
-def parameters(function: ast.FunctionDef) -> tuple[str, ...]:
-    """Their names, if there is nothing more to the function's heading."""
-    names = tuple(argument.arg for argument in function.args.args)
-    is_plain = ast.unparse(function.args) == ", ".join(dict.fromkeys(names))
-    if not is_plain or function.decorator_list or function.returns:
-        raise unknown(function)
-    return names
+    kind: type  # float, int, or in viper `object`: an integer that has yet to be unboxed
 
 
 class Call:
@@ -68,18 +48,22 @@ class Call:
     ) -> None:
         self._scope, self._function, self._objects = scope, function, objects
         self._machine, self._numbers = scope.machine, scope.numbers
+        self._signal: type = int if isinstance(scope.numbers, Integers) else float
+        self._boxed: type = object if is_viper(function) else int
         self._kinds: dict[Hashable, type] = {}
         self._locals = set(parameters(function)) | {
             node.id
             for node in ast.walk(function)
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
         }
+        if self._locals & scope.inlined or (is_viper(function) and self._signal is float):
+            raise unknown(function)
 
     def as_method(self, before: Mapping[Slot, Term]) -> dict[Slot, Term]:
         if parameters(self._function) != self._objects:
             raise unknown(self._function)
         slots = *self._scope.attributes.values(), *self._scope.readings, *self._scope.commands
-        self._kinds = {slot: int if slot in (MASK, STEPS) else float for slot in slots}
+        self._kinds = {slot: int if slot in (MASK, STEPS) else self._signal for slot in slots}
         self._kinds[_RESULT] = int
         start: Variables = dict(before.items())
         after = self._machine.call(start, lambda: self._block(self._function.body))
@@ -88,8 +72,8 @@ class Call:
         return {slot: term for slot, term in after.items() if isinstance(slot, Slot)}
 
     def as_function(self, arguments: Sequence[Typed]) -> Typed:
-        if len(names := parameters(self._function)) != len(arguments):
-            raise CodeFault(f"`{self._function.name}` takes {len(names)} arguments")
+        if len(names := parameters(self._function)) != len(arguments) or "self" in names:
+            raise CodeFault(f"`{self._function.name}` is given the wrong arguments")
 
         def run() -> None:
             for name, argument in zip(names, arguments, strict=True):
@@ -137,15 +121,23 @@ class Call:
             case ast.Subscript(ast.Name("commands"), ast.Constant(int(index)), ast.Store()):
                 if "commands" in self._objects and index < len(scope.commands):
                     return scope.commands[index]
+            case ast.Subscript(ast.Name("sensors"), ast.Constant(int(index)), ast.Load()):
+                if "sensors" in self._objects and index < len(scope.readings):
+                    return scope.readings[index]
         raise unknown(node)
 
     def _store(self, place: Hashable, value: Typed) -> None:
-        if self._kinds.setdefault(place, value.kind) is not value.kind:
+        kind = int if value.kind is object and isinstance(place, Slot) else value.kind
+        if kind is object or self._kinds.setdefault(place, kind) is not kind:
             raise CodeFault(f"{place} is given a value of type {value.kind.__name__}")
         self._machine.variables[place] = value.term
 
     def _load(self, place: Hashable) -> Typed:
-        return Typed(self._machine.read(place), self._kinds[place])
+        value = Typed(self._machine.read(place), self._kinds[place])
+        return self._from_outside(value) if isinstance(place, Slot) else value
+
+    def _from_outside(self, value: Typed) -> Typed:
+        return value._replace(kind=self._boxed) if value.kind is int else value
 
     def _holds(self, node: ast.expr) -> Truth:
         match node:
@@ -167,7 +159,7 @@ class Call:
         return related("!=", value.term, 0)
 
     def _compare(self, node: ast.expr, relation: ast.cmpop, left: Typed, right: Typed) -> Truth:
-        if type(relation) not in _RELATIONS or left.kind is not right.kind:
+        if type(relation) not in _RELATIONS or left.kind is not right.kind or left.kind is object:
             raise unknown(node)
         symbol = _RELATIONS[type(relation)]
         if left.kind is int:
@@ -192,46 +184,63 @@ class Call:
     def _value(self, node: ast.expr) -> Typed:
         match node:
             case ast.Constant(int(value)) if not isinstance(value, bool):
-                return Typed(value, int)
+                return self._small(value)
             case ast.Name(name) if name not in self._locals:
                 return self._global(name, node)
             case ast.UnaryOp(ast.USub(), operand):
-                return Typed(self._numbers.negated(self._float(operand)), float)
+                if (positive := self._value(operand)).kind is self._signal:
+                    return Typed(self._numbers.negated(integer(positive.term)), self._signal)
             case ast.BinOp(left, operator, right):
                 return self._arithmetic(node, operator, self._value(left), self._value(right))
             case ast.IfExp():
                 return self._choice(node)
-            case ast.Call(ast.Name("min" | "max" as name), [a, b], []) if self._is_library(name):
-                first, second = self._float(a), self._float(b)
-                beats = self._numbers.compare("<" if name == "min" else ">", second, first)
-                return Typed(choose(beats, second, first), float)
             case ast.Call(ast.Name(name), arguments, []) if name not in self._locals:
-                if name in self._scope.functions:
-                    call = Call(self._scope, self._scope.functions[name])
-                    return call.as_function([self._value(argument) for argument in arguments])
+                return self._call(node, name, [self._value(argument) for argument in arguments])
+            case ast.Subscript(ast.Name(name), index) if name not in self._locals:
+                table, position = self._scope.tables.get(name), self._value(index)
+                if table and position.kind is int and isinstance(self._numbers, Integers):
+                    entries = [self._small(entry).term for entry in table]
+                    return Typed(self._numbers.entry(entries, integer(position.term)), self._boxed)
         return self._load(self._place(node))
+
+    def _small(self, value: int) -> Typed:
+        """In fixed point, a larger one would allocate."""
+        return Typed(self._numbers.constant(value) if self._signal is int else value, int)
 
     def _global(self, name: str, node: ast.expr) -> Typed:
         match self._scope.constants.get(name):
-            case float(value):
+            case float(value) if self._signal is float:
                 return Typed(self._numbers.constant(value), float)
             case int(value):
-                return Typed(value, int)
+                small = self._small(value)
+                return small if name in self._scope.inlined else self._from_outside(small)
+        raise unknown(node)
+
+    def _call(self, node: ast.expr, name: str, arguments: Sequence[Typed]) -> Typed:
+        match name, arguments:
+            case "int", [only] if only.kind is not float:
+                return Typed(only.term, int)
+            case "min" | "max", [first, second] if first.kind is second.kind is float:
+                beats = self._numbers.compare(
+                    "<" if name == "min" else ">", second.term, first.term
+                )
+                return Typed(choose(beats, second.term, first.term), float)
+            case _ if name in self._scope.functions:
+                call = Call(self._scope, self._scope.functions[name])
+                return self._from_outside(call.as_function(arguments))
         raise unknown(node)
 
     def _arithmetic(self, node: ast.expr, operator: ast.operator, a: Typed, b: Typed) -> Typed:
-        if a.kind is b.kind is float:
-            if type(operator) in _ROUNDED:
-                return Typed(self._numbers.rounded(_ROUNDED[type(operator)], a.term, b.term), float)
+        symbol = (_ON_FLOATS if self._signal is float else _ON_COUNTS).get(type(operator))
+        if symbol and a.kind is b.kind is self._signal:
             if isinstance(operator, ast.Div):
                 is_safe = self._numbers.compare("!=", b.term, self._numbers.constant(0.0))
                 self._machine.require(is_safe, f"line {node.lineno} may raise ZeroDivisionError")
-                return Typed(self._numbers.rounded("/", a.term, b.term), float)
-        elif a.kind is b.kind is int:
-            if isinstance(operator, ast.Add):
-                return Typed(integer(a.term) + integer(b.term), int)
-            if isinstance(operator, ast.BitOr):
-                return Typed(Flags.of(a.term).paired(b.term, any_of), int)
+            return Typed(self._numbers.rounded(symbol, integer(a.term), integer(b.term)), a.kind)
+        if a.kind is b.kind is int and isinstance(operator, ast.Add):
+            return Typed(integer(a.term) + integer(b.term), int)
+        if a.kind is b.kind is int and isinstance(operator, ast.BitOr):
+            return Typed(Flags.of(a.term).paired(b.term, any_of), int)
         raise unknown(node)
 
     def _choice(self, node: ast.IfExp) -> Typed:

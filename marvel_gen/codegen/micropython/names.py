@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from marvel_gen.codegen.interface import MASK, STEPS, Role, Slot, state_slots
 from marvel_gen.codegen.spelling import identifiers
 from marvel_gen.errors import InputError
+from marvel_gen.program.counts import FIXED
 from marvel_gen.program.kernel import Kernel
 
 # A file of one of these names would hide a built-in module, be hidden by one, or run at reset.
@@ -19,10 +20,11 @@ _MODULES = re.compile(
 )
 
 
-def module_file(name: str) -> str:
+def module_files(name: str, kernel: Kernel) -> list[str]:
+    """Each is the whole controller. A port with no viper cannot compile a file that has any."""
     if keyword.iskeyword(name) or _MODULES.fullmatch(name):
         raise InputError(f"`{name}` already means something to MicroPython", "Give another --name.")
-    return f"{name}.py"
+    return [f"{name}.py", f"{name}_viper.py"] if kernel.format is FIXED else [f"{name}.py"]
 
 
 def attributes(kernel: Kernel) -> dict[Slot, str]:

@@ -7,7 +7,7 @@ A call of `ldexp` on two small integers is exact everywhere, and is never folded
 import math
 from fractions import Fraction
 
-from marvel_gen.program.formats import FloatFormat
+from marvel_gen.program.kernel import Format
 
 
 def _whole_and_power(value: float) -> tuple[int, int]:
@@ -23,10 +23,12 @@ def as_code(value: float) -> str:
 
 def as_word(value: float) -> str:
     """For the self-test's table: 3p-2 is 3 times 2 to the -2."""
+    if isinstance(value, int):
+        return str(value)
     return "inf" if math.isinf(value) else "{}p{}".format(*_whole_and_power(value))
 
 
-def in_decimal(value: float, numbers: FloatFormat) -> str:
+def in_decimal(value: float, numbers: Format) -> str:
     """The shortest decimal that rounds to the value, for people to read."""
     decimals = (float(f"{value:.{digits}e}") for digits in range(17))
     fitting = (decimal for decimal in decimals if abs(decimal) <= numbers.rounding.largest)

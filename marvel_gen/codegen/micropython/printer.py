@@ -1,67 +1,62 @@
-"""The module for a Kernel."""
+"""The module for a Kernel, its viper twin in fixed point, and their self-test."""
 
 import keyword
 import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from marvel_gen.codegen import interface
-from marvel_gen.codegen.interface import LIMITS, PROVED, VALID, Role, Slot
-from marvel_gen.codegen.micropython.names import attributes, export_names, module_file
+from marvel_gen.codegen.interface import PROVED, VALID, Role, Slot
+from marvel_gen.codegen.micropython import selftest
+from marvel_gen.codegen.micropython.flattening import flattened
+from marvel_gen.codegen.micropython.names import attributes, export_names, module_files
 from marvel_gen.codegen.micropython.numbers import as_code, in_decimal
-from marvel_gen.codegen.micropython.selftest import table
-from marvel_gen.codegen.micropython.statements import FUNCTIONS, StatementPrinter, bytecode_size
-from marvel_gen.codegen.pruning import extents, pruned
+from marvel_gen.codegen.micropython.sizes import require_room
+from marvel_gen.codegen.micropython.statements import FUNCTIONS, Dialect, Leaf, StatementPrinter
+from marvel_gen.codegen.outline import Outline
 from marvel_gen.codegen.spelling import identifiers, in_ascii
 from marvel_gen.codegen.templates import banner, template, verdict
-from marvel_gen.errors import InputError
+from marvel_gen.errors import located
 from marvel_gen.problem.expressions import Name
 from marvel_gen.problem.model import Problem
 from marvel_gen.program import sigmoid
+from marvel_gen.program.counts import FIXED
 from marvel_gen.program.kernel import (
     Assign,
-    Command,
     Constant,
     Input,
     Kernel,
     Reading,
+    Statement,
     Status,
-    Variable,
     walk,
 )
 from marvel_gen.program.lowering import controller_of
 
 _WIDTH = 100
-_OURS = {"self", "sensors", "commands", "bad", "outside", "status", "isfinite", "equal", "super"}
-_LONGEST_JUMP = 16_383  # bytes of bytecode; a step jumps over its law after a bad reading
-_BYTES_A_RESULT = 60  # to load, check, clip and store it
+# What a step names besides the user's signals, and two names that MicroPython's compiler minds.
+_OURS = "self sensors commands bad outside steps status isfinite equal int const super"
 
 
 def print_micropython(problem: Problem, kernel: Kernel, name: str, proved: bool) -> dict[str, str]:
-    module = _Module(problem, kernel)
     context = {
-        "py": module,
         "name": name,
+        "problem": problem,
         "kernel": kernel,
+        "is_fixed": kernel.format is FIXED,
         "banner": banner(problem, kernel.build, name),
         "verdict": verdict(problem, proved),
         "program": textwrap.dedent(controller_of(problem).program).strip("\n").splitlines(),
         "comment": _comment,
         "Role": Role,
-        "Status": Status,
     }
-    # What the class uses decides which functions and constants come before it.
-    controller = template("micropython/controller.py.j2").render(context)
-    sigmoid_body = module.sigmoid() if "sigmoid(" in controller else []
-    called = set(re.findall(r"(\w+)\(", "\n".join([controller, *sigmoid_body])))
-    functions = template("micropython/functions.py.j2").render(
-        context, sigmoid=sigmoid_body, called=called
-    )
-    text = template("micropython/module.py.j2").render(
-        context, called=called, definitions=functions + controller
-    )
-    self_test = template("micropython/selftest.py.j2").render(context, rows=table(kernel))
-    return {module_file(name): text, f"{name}_selftest.py": self_test}
+    dialects = [Dialect.INTEGERS, Dialect.VIPER] if kernel.format is FIXED else [Dialect.FLOATS]
+    files = {
+        file: _Module(problem, kernel, dialect).text(context)
+        for file, dialect in zip(module_files(name, kernel), dialects, strict=True)
+    }
+    self_test = template("micropython/selftest.py.j2").render(context, rows=selftest.table(kernel))
+    return files | {f"{name}_selftest.py": self_test}
 
 
 def _inert(text: str) -> str:
@@ -79,36 +74,48 @@ def _comment(lines: Iterable[str]) -> str:
     return "\n".join(f"# {row}".rstrip() for row in rows)
 
 
-class _Module:
+class _Module(Outline):
     """What the templates ask about one controller."""
 
-    def __init__(self, problem: Problem, kernel: Kernel) -> None:
-        self.problem, self.kernel = problem, kernel
-        self.exports = interface.exports(problem, kernel)
-        self._export_names, self._attributes = export_names(self.exports), attributes(kernel)
-        self.results = [*{c.name: c for c in kernel.commands} | {m.name: m for m in kernel.memory}]
-        self.body, self.needed = pruned(kernel.body, set(self.results))
-        size = bytecode_size(self.body) + _BYTES_A_RESULT * (len(self.results) + 1)
-        if size > _LONGEST_JUMP:
-            cause = f"the law takes about {size} bytes, and MicroPython compiles {_LONGEST_JUMP}"
-            raise InputError(cause, "Use a smaller program, or --target c.", file=problem.source)
-        self.extents = extents(kernel)
-        taken = {*_OURS, *keyword.kwlist, *FUNCTIONS.values(), *Status.__members__}
-        taken |= set(self._export_names.values())
+    def __init__(self, problem: Problem, kernel: Kernel, dialect: Dialect) -> None:
+        super().__init__(kernel)
+        self.problem, self.dialect, self.body = problem, dialect, self._printable(self.body)
+        with located(file=problem.source):
+            require_room(kernel, self.body)
+        self._exports = interface.exports(problem, kernel)
+        self.export_names, self._attributes = export_names(self._exports), attributes(kernel)
+        taken = {*_OURS.split(), *keyword.kwlist, *FUNCTIONS.values(), *Status.__members__}
+        taken |= set(self.export_names.values())
         self.readings = identifiers((given.name for given in kernel.inputs), taken.__contains__)
         taken |= set(self.readings.values())
         assigned = [node.name for node in walk(self.body) if isinstance(node, Assign)]
         self.variables = identifiers([*self.results, *assigned], taken.__contains__)
         self._constants: dict[str, float] = {}
 
+    def _printable(self, statements: Sequence[Statement]) -> list[Statement]:
+        return flattened(statements, self.results) if self.is_fixed else list(statements)
+
+    def text(self, shared: Mapping[str, object]) -> str:
+        """Written from the end, since what the class uses decides what comes before it."""
+        context = {**shared, "py": self, "is_viper": self.dialect is Dialect.VIPER}
+        controller = template("micropython/controller.py.j2").render(context)
+        sigmoid_body = self._sigmoid() if re.search(r"\bsigmoid\(", controller) else []
+        context["called"] = set(re.findall(r"(\w+)\(", "\n".join([controller, *sigmoid_body])))
+        functions = template("micropython/functions.py.j2").render(context, sigmoid=sigmoid_body)
+        return template("micropython/module.py.j2").render(
+            context, routine=sigmoid, statuses=Status, definitions=functions + controller
+        )
+
     def attribute(self, role: Role, signal: str = "") -> str:
         return f"self.{self._attributes[Slot(role, signal)]}"
 
     def export(self, role: Role, signal: str = "") -> str:
-        return self._export_names[Slot(role, signal)]
+        return self.export_names[Slot(role, signal)]
 
     def constant(self, value: float, label: str = "") -> str:
-        """The name of a constant of the module, such as `_kp`, `_0_25` or `_neg_3`."""
+        """A count, or the name of a float of the module, such as `_kp`, `_0_25` or `_neg_3`."""
+        if self.is_fixed:
+            return str(int(value))
         if not label:
             decimal = in_decimal(value, self.kernel.format).replace("+", "")
             label = decimal.replace("-", "neg_").replace(".", "_").replace("eneg", "e")
@@ -117,31 +124,45 @@ class _Module:
             name += "_"
         return name
 
-    def _definition(self, name: str, value: interface.Export) -> str:
-        if isinstance(value, float):
-            return f"{name} = {as_code(value)}  # {in_decimal(value, self.kernel.format)}"
-        return f'{name} = "{value}"' if isinstance(value, str) else f"{name} = {value}"
+    def definition(self, name: str, value: interface.Export) -> str:
+        match value:
+            case str():
+                return f'{name} = "{value}"'
+            case float():
+                return f"{name} = {as_code(value)}  # {in_decimal(value, self.kernel.format)}"
+        return f"{name} = const({value})" if self.dialect is Dialect.VIPER else f"{name} = {value}"
 
     def export_definitions(self) -> list[str]:
-        return [self._definition(self._export_names[s], v) for s, v in self.exports.items()]
+        return [self.definition(self.export_names[s], value) for s, value in self._exports.items()]
 
     def constant_definitions(self) -> list[str]:
-        return [self._definition(name, value) for name, value in self._constants.items()]
+        return [self.definition(name, value) for name, value in self._constants.items()]
 
     def signals(self) -> Iterator[str]:
-        sensors = [(name, sensor.unit) for name, sensor in self.problem.sensors.items()]
-        commands = [(name, actuator.unit) for name, actuator in self.problem.actuators.items()]
-        for group, signals in ("sensors", sensors), ("commands", commands):
-            for index, words in enumerate(signals):
-                yield f"  {group}[{index}]: {', '.join(filter(None, words))}"
+        """A line about each item of the two sequences, and each memory that holds counts."""
+        problem, scalings = self.problem, interface.scalings(self.kernel)
 
-    def sensor_list(self) -> str:
+        def line(place: str, slot: Slot, unit: str = "") -> str:
+            scaling = f"value = {scalings[slot]}" if scalings[slot] else ""
+            return f"  {place}: {', '.join(filter(None, [slot.signal, unit, scaling]))}"
+
+        for index, slot in enumerate(interface.reading_slots(self.kernel)):
+            yield line(f"sensors[{index}]", slot, problem.sensors[slot.signal].unit)
+        for index, slot in enumerate(interface.command_slots(self.kernel)):
+            yield line(f"commands[{index}]", slot, problem.actuators[slot.signal].unit)
+        for slot, attribute in self._attributes.items():
+            if scalings.get(slot):
+                yield line(f"Controller().{attribute}", slot)
+
+    def reading_loads(self) -> list[str]:
         names = [self.readings[given.name] for given in self.kernel.inputs]
-        return ", ".join(names) if len(names) > 1 else f"({names[0]},)"
+        if self.dialect is Dialect.VIPER:
+            return [f"{name} = int(sensors[{index}])" for index, name in enumerate(names)]
+        return [f"{', '.join(names) if len(names) > 1 else f'({names[0]},)'} = sensors"]
 
     def _outside(self, given: Input, roles: tuple[Role, Role]) -> str:
-        low, high = (self.export(role, given.name) for role in roles)
-        return f"not {low} <= {self.readings[given.name]} <= {high}"
+        x, (low, high) = self.readings[given.name], (self.export(r, given.name) for r in roles)
+        return f"{x} < {low} or {x} > {high}" if self.is_fixed else f"not {low} <= {x} <= {high}"
 
     def is_outside_proof(self, given: Input) -> str:
         return self._outside(given, PROVED)
@@ -151,14 +172,7 @@ class _Module:
             return self._outside(given, VALID)
         return f"not isfinite({self.readings[given.name]})"
 
-    @staticmethod
-    def proved_is_good(given: Input) -> bool:
-        """Can the test for a bad reading be skipped inside the proved range?"""
-        if given.proved and given.valid:
-            return given.valid[0] <= given.proved[0] and given.proved[1] <= given.valid[1]
-        return bool(given.proved)
-
-    def _spell(self, leaf: Constant | Reading | Variable) -> str:
+    def _spell(self, leaf: Leaf) -> str:
         match leaf:
             case Constant(value, Name(name)):
                 return self.constant(value, in_ascii(name).lstrip("_"))
@@ -169,25 +183,16 @@ class _Module:
     def law(self) -> Iterator[str]:
         for memory in self.kernel.memory:
             if memory.name in self.needed:
-                yield f"{self.variables[memory.name]} = {self.attribute(Role.MEMORY, memory.name)}"
-        yield from StatementPrinter(self._spell).block(self.body)
+                stored = self.dialect.unboxed(self.attribute(Role.MEMORY, memory.name))
+                yield f"{self.variables[memory.name]} = {stored}"
+        yield from StatementPrinter(self.dialect, self._spell).block(self.body)
 
     def results_are_finite(self) -> str:
-        unsure = [name for name in self.results if not self.extents[name]]
-        return " and ".join(f"isfinite({self.variables[name]})" for name in unsure)
+        return " and ".join(f"isfinite({self.variables[name]})" for name in self.unsure_results())
 
-    def clips(self, command: Command) -> Iterator[tuple[str, str]]:
-        """A relation and a limit, for each limit that the law can pass."""
-        if command.limits:
-            low, high = self.extents[command.name] or (-float("inf"), float("inf"))
-            passes = low < command.limits[0], high > command.limits[1]
-            for role, relation, can_pass in zip(LIMITS, "<>", passes, strict=True):
-                if can_pass:
-                    yield relation, self.export(role, command.name)
+    def _sigmoid(self) -> list[str]:
+        def spell(leaf: Leaf) -> str:
+            return self.constant(leaf.value) if isinstance(leaf, Constant) else leaf.name
 
-    def sigmoid(self) -> list[str]:
-        printer = StatementPrinter(
-            lambda leaf: self.constant(leaf.value) if isinstance(leaf, Constant) else leaf.name
-        )
-        body = printer.block(sigmoid.sigmoid_routine(self.kernel.format))
-        return [*body, f"return {sigmoid.RESULT}"]
+        routine = self._printable(sigmoid.sigmoid_routine(self.kernel.format))
+        return [*StatementPrinter(self.dialect, spell).block(routine), f"return {sigmoid.RESULT}"]

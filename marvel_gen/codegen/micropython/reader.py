@@ -1,41 +1,81 @@
-"""The emitted module, read back with `ast`. Anything that is not modelled is a fault."""
+"""The emitted modules, read back with `ast`. Anything that is not modelled is a fault."""
 
 import ast
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
-from marvel_gen.codegen.floats import Floats
-from marvel_gen.codegen.interface import (
-    STATUS,
-    Export,
-    Slot,
-    command_slots,
-    reading_slots,
-)
+from marvel_gen.codegen.integers import Arithmetic
+from marvel_gen.codegen.interface import STATUS, Export, Slot, command_slots, reading_slots
 from marvel_gen.codegen.machine import Machine
-from marvel_gen.codegen.micropython.execution import Call, Scope, parameters, unknown
-from marvel_gen.codegen.micropython.names import attributes, export_names, module_file
-from marvel_gen.codegen.terms import CodeFault, Term
+from marvel_gen.codegen.micropython.execution import Call
+from marvel_gen.codegen.micropython.names import attributes, export_names, module_files
+from marvel_gen.codegen.micropython.scope import Scope, is_viper, parameters, unknown
+from marvel_gen.codegen.terms import CodeFault, Term, related
 from marvel_gen.program.kernel import Kernel, Status
 
-_FROM_MATH = {"copysign", "isfinite", "ldexp"}
-_BUILT_IN = {"float", "max", "min"}
+_LIBRARY = {
+    "math": {"copysign", "isfinite", "ldexp"},
+    "micropython": {"const"},
+    "sys": {"implementation"},
+}
+_BUILT_IN = {"float", "int", "max", "min", "micropython", "ImportError"}
+# Older viper has no minus sign, and stores a word in an attribute without boxing it.
+_TOO_OLD_FOR_VIPER = "implementation.version < (1, 23)"
 _LONGEST_NAME = 255  # that every port can intern
+Outcome = Mapping[Slot, Term]
 
 
 class PythonCode:
+    """The first module, and the demand that any other does just the same."""
+
     def __init__(
         self,
         files: Mapping[str, str],
         kernel: Kernel,
         name: str,
         exported: Collection[Slot],
-        numbers: Floats,
+        numbers: Arithmetic,
         machine: Machine,
     ) -> None:
-        self._format, self._exports = kernel.format, export_names(exported)
-        self._methods: dict[str, ast.FunctionDef] = {}
+        self._machine, self._names = machine, export_names(exported)
+        self._modules = [
+            _Module(_parse(files, file), kernel, numbers, machine)
+            for file in module_files(name, kernel)
+        ]
+
+    def exported(self, slot: Slot) -> Export:
+        first, *others = (module.constant(self._names[slot]) for module in self._modules)
+        if any(repr(other) != repr(first) for other in others):
+            raise CodeFault(f"the modules differ in {slot}")
+        return first
+
+    def init(self) -> Outcome:
+        after = self._agreed([module.run("__init__", ("self",), {}) for module in self._modules])
+        if STATUS in after:
+            raise CodeFault("`__init__` returns a value")
+        return after
+
+    def step(self, before: Outcome) -> Outcome:
+        objects = "self", "sensors", "commands"
+        return self._agreed([module.run("step", objects, before) for module in self._modules])
+
+    def _agreed(self, outcomes: Sequence[Outcome]) -> Outcome:
+        first, *others = outcomes
+        for other in others:
+            if unset := first.keys() ^ other.keys():
+                raise CodeFault(f"one module may leave {min(map(str, unset))} unset")
+            for slot, term in first.items():
+                same = related("==", term, other[slot])
+                self._machine.require(same, f"the modules may differ in {slot}")
+        return first
+
+
+class _Module:
+    def __init__(
+        self, tree: ast.Module, kernel: Kernel, numbers: Arithmetic, machine: Machine
+    ) -> None:
+        self._rounding = kernel.format.rounding
         self._scope = Scope(
             numbers,
             machine,
@@ -44,41 +84,51 @@ class PythonCode:
             command_slots(kernel),
             library=set(_BUILT_IN),
         )
-        self._bound = set(_BUILT_IN)
-        for statement in _parse(files, module_file(name)).body:
+        self._methods: dict[str, ast.FunctionDef] = {}
+        self._bound, self._allows_viper = set(_BUILT_IN), False
+        for statement in tree.body:
             self._define(statement)
         if self._methods.keys() != {"__init__", "step"}:
             raise CodeFault("there is no `Controller` with just `__init__` and `step`")
+        for function in *self._methods.values(), *self._scope.functions.values():
+            parameters(function)
+            if is_viper(function) and not self._allows_viper:
+                raise CodeFault(f"viper code must be kept from ports where {_TOO_OLD_FOR_VIPER}")
         for status in Status:
-            if repr(self._scope.constants.get(status.name)) != repr(status.value):
+            if repr(self.constant(status.name)) != repr(status.value):
                 raise CodeFault(f"{status.name} is not {status.value}")
 
-    def exported(self, slot: Slot) -> Export:
-        if (name := self._exports[slot]) not in self._scope.constants:
+    def constant(self, name: str) -> Export:
+        if name not in self._scope.constants:
             raise CodeFault(f"{name} is not defined")
         return self._scope.constants[name]
 
-    def init(self) -> Mapping[Slot, Term]:
-        after = Call(self._scope, self._methods["__init__"], ("self",)).as_method({})
-        if STATUS in after:
-            raise CodeFault("`__init__` returns a value")
-        return after
-
-    def step(self, before: Mapping[Slot, Term]) -> Mapping[Slot, Term]:
-        step = Call(self._scope, self._methods["step"], ("self", "sensors", "commands"))
-        return step.as_method(before)
+    def run(self, method: str, objects: tuple[str, ...], before: Outcome) -> Outcome:
+        return Call(self._scope, self._methods[method], objects).as_method(before)
 
     def _define(self, statement: ast.stmt) -> None:
+        scope = self._scope
         match statement:
-            case ast.ImportFrom("math", aliases, 0) if all(
-                alias.name in _FROM_MATH and not alias.asname for alias in aliases
+            case ast.ImportFrom(str(module), aliases, 0) if all(
+                alias.name in _LIBRARY.get(module, ()) and not alias.asname for alias in aliases
             ):
-                self._scope.library |= {self._bind(alias.name) for alias in aliases}
+                scope.library |= {self._bind(alias.name) for alias in aliases}
+            case ast.If(test, [ast.Raise()], []) if (
+                ast.unparse(test) == _TOO_OLD_FOR_VIPER and "implementation" in scope.library
+            ):
+                self._allows_viper = True
+            # The compiler puts a `const` in place of its name, but only further down.
+            case ast.Assign([ast.Name(name)], ast.Call(ast.Name("const"), [value], [])) if (
+                "const" in scope.library and not (scope.functions or self._methods)
+            ):
+                scope.constants[self._bind(name)] = self._integer(value)
+                scope.inlined.add(name)
+            case ast.Assign([ast.Name(name)], ast.Tuple(entries)) if entries:
+                scope.tables[self._bind(name)] = [self._integer(entry) for entry in entries]
             case ast.Assign([ast.Name(name)], value):
-                self._scope.constants[self._bind(name)] = self._constant(value)
+                scope.constants[self._bind(name)] = self._value(value)
             case ast.FunctionDef(name):
-                parameters(statement)
-                self._scope.functions[self._bind(name)] = statement
+                scope.functions[self._bind(name)] = statement
             case ast.ClassDef("Controller", [], [], members, []):
                 self._bind(statement.name)
                 for member in members:
@@ -95,24 +145,27 @@ class PythonCode:
         self._bound.add(name)
         return name
 
-    def _constant(self, node: ast.expr) -> Export:
+    def _value(self, node: ast.expr) -> Export:
         match node:
             case ast.Constant(int(value) | str(value)) if not isinstance(value, bool):
                 return value
             case ast.UnaryOp(ast.USub(), operand):
-                if not isinstance(number := self._constant(operand), str):
+                if not isinstance(number := self._value(operand), str):
                     return -number
             case ast.Call(ast.Name("ldexp"), [first, second], []) if "ldexp" in self._scope.library:
-                return self._exact(self._constant(first), self._constant(second), node)
+                return self._exact(self._integer(first), self._integer(second), node)
         raise unknown(node)
 
-    def _exact(self, whole: Export, power: Export, node: ast.expr) -> float:
+    def _integer(self, node: ast.expr) -> int:
+        if not isinstance(value := self._value(node), int):
+            raise unknown(node)
+        return value
+
+    def _exact(self, whole: int, power: int, node: ast.expr) -> float:
         """A product that is zero or normal, and short enough for every port to hold."""
-        rounding = self._format.rounding
-        if isinstance(whole, int) and isinstance(power, int):
-            is_short = abs(whole) < 1 << rounding.exact_bits and abs(power) < 200
-            value = math.ldexp(whole, power) if is_short else math.nan
-            if value == 0 or rounding.absolute <= abs(value) <= rounding.largest:
+        if abs(whole) < 1 << self._rounding.exact_bits and abs(power) < 200:
+            value = math.ldexp(whole, power)
+            if value == 0 or self._rounding.absolute <= abs(value) <= self._rounding.largest:
                 return value
         raise CodeFault(f"line {node.lineno}: `{ast.unparse(node)}` is not exact on every port")
 

@@ -1,0 +1,38 @@
+"""What a printer's step must compute and test, in any language. Gate 2 checks the result."""
+
+import math
+from collections.abc import Iterator
+
+from marvel_gen.codegen.interface import Role, Slot
+from marvel_gen.codegen.pruning import extents
+from marvel_gen.program.counts import FIXED
+from marvel_gen.program.kernel import Command, Input, Kernel
+from marvel_gen.program.pruning import pruned
+
+
+class Outline:
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel, self.is_fixed = kernel, kernel.format is FIXED
+        self.results = [*{c.name: c for c in kernel.commands} | {m.name: m for m in kernel.memory}]
+        self.body, self.needed = pruned(kernel.body, set(self.results))
+        self._extents = extents(kernel)
+
+    @staticmethod
+    def proved_is_good(given: Input) -> bool:
+        """Can the test for a bad reading be skipped inside the proved range?"""
+        if given.proved and given.valid:
+            return given.valid[0] <= given.proved[0] and given.proved[1] <= given.valid[1]
+        return bool(given.proved)
+
+    def unsure_results(self) -> list[str]:
+        """Those that may not be finite."""
+        return [name for name in self.results if not (self.is_fixed or self._extents[name])]
+
+    def passable_limits(self, command: Command) -> Iterator[tuple[str, Slot]]:
+        """Each limit that the law can pass, and the relation that says it has."""
+        if command.limits:
+            low, high = self._extents[command.name] or (-math.inf, math.inf)
+            if low < command.limits[0]:
+                yield "<", Slot(Role.MIN, command.name)
+            if high > command.limits[1]:
+                yield ">", Slot(Role.MAX, command.name)
