@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from marvel_gen.gate import check as check
     from marvel_gen.gate import emit as emit
     from marvel_gen.gate.arduino import emit_arduino as emit_arduino
+    from marvel_gen.problem.files import new_problem as new_problem
     from marvel_gen.problem.model import Problem as Problem
     from marvel_gen.program.loading import load as load
     from marvel_gen.program.loading import loads as loads
+    from marvel_gen.program.state_space import from_state_space as from_state_space
     from marvel_gen.simulation.boards import write_harness as write_harness
     from marvel_gen.simulation.campaigns import simulate as simulate
     from marvel_gen.simulation.replays import replay as replay
@@ -54,6 +56,8 @@ _HOMES = {
     "repair": "synthesis.repairing",
     "Repair": "synthesis.results",
     "harden": "synthesis.hardening",
+    "new_problem": "problem.files",
+    "from_state_space": "program.state_space",
 }
 __all__ = list(_HOMES)
 

@@ -14,6 +14,7 @@ from marvel_gen.problem.model import Problem
 from marvel_gen.problem.schema import validate
 
 _BUILTIN = resources.files("marvel_gen.problem") / "builtin"
+_STARTER = resources.files("marvel_gen.problem") / "starter.toml"
 
 
 def builtin_names() -> list[str]:
@@ -60,3 +61,17 @@ def parse_problem(text: str, name: str, path: Path | None = None) -> Problem:
             fix = "Expressions and names go in straight quotes; decimals have a point and a digit."
             raise InputError(f"is not valid TOML: {error}", fix) from None
         return build_problem(validate(document), name, path, text)
+
+
+def new_problem(path: str | os.PathLike[str], like: str | None = None) -> Path:
+    """Write the starter problem, or a copy of a built-in one, to a file that is not there yet."""
+    if like is not None and like not in builtin_names():
+        raise InputError(f"`{like}` is not a built-in problem", suggestion(like, builtin_names()))
+    text = _builtin_text(like) if like else _STARTER.read_text("utf-8")
+    path = Path(path) if Path(path).suffix else Path(f"{path}.toml")
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise InputError("is there already", "Name another file.", file=str(path)) from None
+    return path

@@ -15,6 +15,7 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from marvel_gen.errors import InputError, suggestion
 from marvel_gen.problem.expressions import Apply, Expression, Name, Number, Operator
@@ -94,25 +95,32 @@ def _fallback(value: object) -> Fraction | Literal["hold"]:
     return _real(value)
 
 
-def _short_for(key: str) -> BeforeValidator:
-    """Lets a bare value stand for a table that has only this key."""
-    return BeforeValidator(lambda value: value if isinstance(value, dict) else {key: value})
+def _short_for(key: str, written: object) -> BeforeValidator:
+    """Lets a bare value stand for a table that has only this key. Editors see `written`."""
+    return BeforeValidator(
+        lambda value: value if isinstance(value, dict) else {key: value}, written
+    )
 
 
-Real = Annotated[Fraction, PlainValidator(_real)]
+# What an editor may accept. Numbers can be quoted, and formulas are.
+_Scalar = float | str
+_Pair = Annotated[list[_Scalar], Field(min_length=2, max_length=2)]
+Real = Annotated[Fraction, PlainValidator(_real, _Scalar)]
 Positive = Annotated[Real, AfterValidator(_positive)]
 Whole = Annotated[int, BeforeValidator(_whole)]
 Delay = Annotated[Whole, Field(ge=0, le=MAX_DELAY)]
-Bounds = Annotated[Range, PlainValidator(_range)]
-NumberOrBounds = Annotated[Range, PlainValidator(_number_or_range)]
-Formula = Annotated[Any, PlainValidator(_formula)]
-Condition = Annotated[Any, PlainValidator(_condition)]
-FormulaBounds = Annotated[Any, PlainValidator(lambda value: tuple(map(_formula, _ends(value))))]
+Bounds = Annotated[Range, PlainValidator(_range, _Pair)]
+NumberOrBounds = Annotated[Range, PlainValidator(_number_or_range, _Scalar | _Pair)]
+Formula = Annotated[Any, PlainValidator(_formula, _Scalar)]
+Condition = Annotated[Any, PlainValidator(_condition, str)]
+FormulaBounds = Annotated[
+    Any, PlainValidator(lambda value: tuple(map(_formula, _ends(value))), _Scalar | _Pair)
+]
 _ZERO = Fraction(0)
 
 
 class Table(BaseModel):
-    model_config = ConfigDict(defer_build=True)
+    model_config = ConfigDict(defer_build=True, extra="forbid")
 
     @model_validator(mode="before")
     @classmethod
@@ -136,9 +144,9 @@ class PlantTable(Table):
     ode: dict[str, Formula] = Field({}, max_length=MAX_STATES)
     update: dict[str, Formula] = Field({}, max_length=MAX_STATES)
     let: dict[str, Formula] = {}
-    parameters: dict[str, Annotated[ParameterTable, _short_for("range")]] = Field(
-        {}, max_length=MAX_SIGNALS
-    )
+    parameters: dict[
+        str, Annotated[ParameterTable, _short_for("range", ParameterTable | _Scalar | _Pair)]
+    ] = Field({}, max_length=MAX_SIGNALS)
     disturbances: dict[str, Bounds] = Field({}, max_length=MAX_SIGNALS)
     latency: NumberOrBounds = Range(_ZERO, _ZERO)
 
@@ -161,14 +169,14 @@ class SensorTable(SignalTable):
 class ActuatorTable(SignalTable):
     limits: Bounds | None = None
     values: list[Real] | None = Field(default=None, min_length=1)
-    fallback: Annotated[Fraction | Literal["hold"], PlainValidator(_fallback)] = _ZERO
+    fallback: Annotated[Fraction | Literal["hold"], PlainValidator(_fallback, _Scalar)] = _ZERO
     initial: Real | None = None
 
 
 class SpecTable(Table):
     steps: Annotated[Whole, Field(ge=1, le=MAX_STEPS)]
     initial: dict[str, FormulaBounds]
-    safe: Annotated[dict[str, Condition], _short_for("safe")] = {}
+    safe: Annotated[dict[str, Condition], _short_for("safe", dict[str, str] | str)] = {}
     goal: Condition = None
     final: Condition = None
     forever: StrictBool = False
@@ -184,7 +192,7 @@ class ControllerTable(Table):
     branches: Branches = "hard"
     memory: dict[str, Formula] = Field({}, max_length=MAX_SIGNALS)
     constants: dict[str, Formula] = {}
-    gains: dict[str, Annotated[GainTable, _short_for("value")]] = {}
+    gains: dict[str, Annotated[GainTable, _short_for("value", GainTable | _Scalar)]] = {}
 
 
 class EmitTable(Table):
@@ -201,7 +209,7 @@ class TrainingTable(Table):
 class ProblemFile(Table):
     format: Whole = FORMAT
     plant: PlantTable
-    sensors: dict[str, Annotated[SensorTable, _short_for("value")]] = Field(
+    sensors: dict[str, Annotated[SensorTable, _short_for("value", SensorTable | _Scalar)]] = Field(
         {}, max_length=MAX_SIGNALS
     )
     actuators: dict[str, ActuatorTable] = {}
@@ -209,6 +217,17 @@ class ProblemFile(Table):
     controller: ControllerTable | None = None
     emit: EmitTable | None = None
     training: TrainingTable | None = None
+
+
+class _WithoutDefaults(GenerateJsonSchema):
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+
+def json_schema() -> dict[str, Any]:
+    """The JSON Schema of a problem file, for editors."""
+    schema = ProblemFile.model_json_schema(schema_generator=_WithoutDefaults)
+    return {"$schema": GenerateJsonSchema.schema_dialect, **schema}
 
 
 def validate(document: dict[str, Any]) -> ProblemFile:

@@ -70,7 +70,7 @@ def _goal_margin(model: Model, attempt: Attempt) -> float:
         return 0.0
     if attempt.recurrence is None:
         # Runs that had ended before the last sample may have only just met the goal.
-        some_ended = attempt.claim.aim is Aim.ARRIVE and attempt.effort.pieces > 1
+        some_ended = (attempt.log[:-1, model.columns.goal, HIGH] >= 0).any()
         return 0.0 if some_ended else float(margins[-1])
     steady = logs.goal_margins(model, attempt.recurrence.steady).min()
     half = (model.problem.spec.steps + 1) // 2  # a stretch of `steps` holds a block

@@ -18,6 +18,7 @@ from marvel_gen.verification.sets.sheared import Moments, ShearedBox
 from marvel_gen.verification.sets.stepping import Note
 from marvel_gen.verification.tasks import Working
 
+_FIRST_ENTRIES = 4096
 _MAX_FORKS = 1024
 _LEAST_TURN, _LONGEST_TURN = 2_000_000, 100_000_000  # of work, before Python sees the clock again
 
@@ -91,7 +92,7 @@ class Flow:
 
     def map_to_initial_states(self) -> None:
         if self.model.system.start.tape.outputs:
-            self._run(self.log, compiled.START, ends=False, stop_early=False)
+            self._run(self.log, compiled.START, 0, ends=False, stop_early=False)
 
     def collect_jumps(self, box: ShearedBox, fit: bool) -> None:
         """From now on a run that jumps is put in the box one sample later, and not followed."""
@@ -103,19 +104,21 @@ class Flow:
 
     def extend(self, periods: int, *, ends: bool = False, stop_early: bool = True) -> Working[bool]:
         """Go on until the log has so many entries or no piece is left. False if it cannot."""
-        log = np.empty((max(periods, len(self.log)), self.model.log_width, 2))
-        log[: len(self.log)] = self.log
+        log = self.log
         while not self.outcome and len(self.log) < periods and self.tallies[Tally.PIECES]:
-            yield self._run(log, len(self.log), ends, stop_early)
+            if len(log) == len(self.log):
+                log = np.empty((min(periods, 2 * len(log) + _FIRST_ENTRIES), *log.shape[1:]))
+                log[: len(self.log)] = self.log
+            yield self._run(log, len(self.log), periods, ends, stop_early)
         return not self.outcome and (len(self.log) >= periods or self.aim is Aim.ARRIVE)
 
-    def _run(self, log: Floats, first: int, ends: bool, stop_early: bool) -> int:
+    def _run(self, log: Floats, first: int, periods: int, ends: bool, stop_early: bool) -> int:
         """One turn of the compiled flow. Returns the work done."""
         model, space, before = self.model, self.space, int(self.tallies[Tally.WORK])
         pause_at = before + min(max(before // 4, _LEAST_TURN), _LONGEST_TURN)
         steps, collecting = model.problem.spec.steps, self.collecting.value
         orders = Orders(
-            self.aim.value, ends, steps, stop_early, pause_at, collecting, self.collected
+            self.aim.value, periods, ends, steps, stop_early, pause_at, collecting, self.collected
         )
         outcome, done = compiled.flow(
             space.machine, model.system, space.effort, space.pool, space.step,

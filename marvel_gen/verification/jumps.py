@@ -31,7 +31,12 @@ def suits(model: Model) -> bool:
     if len(model.loop.timers) != 1 or spec.final:
         return False
     (parameter,) = model.loop.timers
-    return spec.goal is None or (spec.forever and since(parameter) not in names_in(spec.goal))
+    if not spec.forever:
+        return (
+            spec.goal is None
+            and model.settling(parameter) < spec.steps * model.problem.plant.period
+        )
+    return spec.goal is None or since(parameter) not in names_in(spec.goal)
 
 
 def by_jumps(model: Model, initial: Claim, solve: Solver) -> Working[list[Attempt]]:

@@ -31,6 +31,7 @@ from marvel_gen.verification.sets.record import Columns
 STEP, WAITED = -2, -1  # the last two of the merged rows
 _WITH_FORMS = Kind.STATE, Kind.PARAMETER, Kind.STORED, Kind.PASSING
 _CURVED = {op for op in Op if Op.MULTIPLY <= op <= Op.TANH}
+_LONGEST_HOLD = 10_000  # periods
 _MAX_FENCES = 12
 _MAX_MODES = 16  # a variable with more values than this is treated as continuous
 _OTHER_MODE, _OTHER_TIMER = 1000.0, 2.0  # as distances between pieces
@@ -42,6 +43,16 @@ def _integers(values: Iterable[object]) -> Integers:
 
 def _outward(low: Fraction, high: Fraction) -> tuple[float, float]:
     return round_down(low), round_up(high)
+
+
+def _relates(spec: Recorder) -> bool:
+    steps = [step for _, step in spec.needed()]
+    constants = {ONE} | {step.result for step in steps if step.op is Op.SCALE and step.a == ONE}
+    return not all(
+        step.op in (Op.SCALE, Op.BOTH, Op.EITHER)
+        or (step.op is Op.MARGIN and not constants.isdisjoint(step.sources))
+        for step in steps
+    )
 
 
 class Model:
@@ -67,7 +78,9 @@ class Model:
         safe, goal, *series_tapes = self.tapes[len(staged) :]
         rows = self._rows()
         ode, jumps = self._ode(*series_tapes), self._jumps()
-        self.system = System._make((rows, *self.stages, safe, goal, ode, jumps))
+        self.system = System._make(
+            (rows, *self.stages, safe, goal, ode, jumps, _relates(loop.safe))
+        )
         goal_column = 2 * rows.states + rows.readings
         self.columns = Columns(
             rows.states, 2 * rows.states, goal_column, goal_column + 1, goal_column + 2
@@ -152,12 +165,25 @@ class Model:
 
     def settling(self, parameter: str) -> float:
         """The time since a jump after which neither the plant nor the spec tells times apart."""
-        spec, times = self.problem.spec, [self.problem.plant.parameters[parameter].hold or 0]
+        return float(
+            max(self._hold(parameter), self._last_threshold(parameter))
+            + self.problem.plant.period / 2
+        )
+
+    def _hold(self, parameter: str) -> Fraction:
+        """A shorter hold only adds runs, so one that is far too long to follow is cut."""
+        plant = self.problem.plant
+        periods = max(self.problem.spec.steps + 2, _LONGEST_HOLD)
+        longest = max(periods * plant.period, 2 * self._last_threshold(parameter))
+        return min(plant.parameters[parameter].hold or Fraction(0), longest)
+
+    def _last_threshold(self, parameter: str) -> Fraction:
+        spec, times = self.problem.spec, [Fraction(0)]
         for formula in filter(None, (*spec.safe.values(), spec.goal, spec.final)):
             for node in walk(formula):
                 if isinstance(node, Apply) and Name(since(parameter)) in node.operands:
                     times += [other.value for other in node.operands if isinstance(other, Number)]
-        return float(max(times) + self.problem.plant.period / 2)
+        return max(times)
 
     def _ode(self, field: Tape, kinks: Tape, coefficients: Tape, remainder: Tape) -> Ode:
         if self.taylor is None:
@@ -185,7 +211,7 @@ class Model:
     def _jumps(self) -> Jumps:
         loop, plant = self.loop, self.problem.plant
         rows = _integers((loop.parameters[name], timer) for name, timer in loop.timers.items())
-        holds = [plant.parameters[name].hold or Fraction(0) for name in loop.timers]
+        holds = map(self._hold, loop.timers)
         earliest = np.array([round_down(hold - plant.period) for hold in holds], dtype=np.float64)
         settled = np.array([self.settling(name) for name in loop.timers], dtype=np.float64)
         return Jumps(rows.reshape(-1, 2), earliest, round_up(plant.period), settled)

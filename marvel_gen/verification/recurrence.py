@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from marvel_gen.dynamics.tape import Floats
+from marvel_gen.problem.limits import MAX_STEPS
 from marvel_gen.verification import boxes, logs
 from marvel_gen.verification.flows import Flow
 from marvel_gen.verification.model import Model
@@ -76,6 +77,8 @@ def _parameter_ranges(flow: Flow) -> Floats:
 def _returns(flow: Flow, cover: Cover, onto: Cover, longest: int) -> Working[int]:
     """After how many periods the flow is back inside the cover, or 0. `onto` gets its late sets."""
     cycle = math.lcm(*flow.model.loop.phases)
+    if cycle > MAX_STEPS:
+        return 0
     periods = cycle * math.ceil(4 / cycle)
     while periods <= max(longest, cycle) and (yield from flow.extend(periods, stop_early=False)):
         if _grown(cover, flow, onto if 2 * periods >= longest else {}):
@@ -85,10 +88,10 @@ def _returns(flow: Flow, cover: Cover, onto: Cover, longest: int) -> Working[int
 
 
 def _safe_stretch(flow: Flow, length: int, latest: int) -> Working[int | None]:
-    """The first period from which the flow is proved to the end of its log, `length` or more on."""
+    """Where `length` proved periods start: not as early as may be, where margins are still 0."""
     while True:
         failures = np.flatnonzero(logs.unproved(flow.model, flow.log, flow.aim))
-        start = int(failures[-1]) + 1 if len(failures) else 0
+        start = 2 * (int(failures[-1]) + 1) if len(failures) else 0
         if len(flow.log) >= start + length:
             return start
         periods = max(start + length, len(flow.log) * 3 // 2)
@@ -117,7 +120,7 @@ def find_recurrence(
             flow = flow_from(list(cover.values()))
             returns = yield from _returns(flow, cover, reached, int(patience * entered))
             if returns:
-                start = yield from _safe_stretch(flow, returns, 4 * entered)
+                start = yield from _safe_stretch(flow, returns, 8 * entered)
                 if start is not None and (yield from lead.extend(entered + start)):
                     steady = flow.log[start : start + returns]
                     return Recurrence(entered, returns, list(cover.values()), steady)

@@ -7,7 +7,9 @@ from functools import lru_cache
 from marvel_gen.dynamics.scaling import build_kernel
 from marvel_gen.problem.model import Branches, Numbers, Problem, Target
 from marvel_gen.program.lowering import choose_build
-from marvel_gen.verification import conclusions, obstacles
+from marvel_gen.verification import conclusions, logs, obstacles
+from marvel_gen.verification.attempts import Attempt
+from marvel_gen.verification.model import Model
 from marvel_gen.verification.reachability import Prover, Search
 from marvel_gen.verification.results import Verification, Witness
 
@@ -66,6 +68,12 @@ def decide(prover: Prover, work: float, deadline: float = math.inf) -> Verificat
     return _refusal(search, obstacles.reason(model, search.first, search.exhausted), None)
 
 
+def _while_valid(model: Model, attempt: Attempt) -> Attempt:
+    """After a bad reading the code gives its fallbacks, which a flow does not follow."""
+    doubtful = logs.invalid_readings(model, attempt.log).any(axis=1)
+    return attempt._replace(log=attempt.log[: doubtful.argmax()]) if doubtful.any() else attempt
+
+
 def _refusal(search: Search, reason: str, witness: Witness | None) -> Verification:
     model, first = search.prover.model, search.first
     # Flows that only collect their jumping runs do not hold them all.
@@ -75,6 +83,6 @@ def _refusal(search: Search, reason: str, witness: Witness | None) -> Verificati
         model.kernel,
         search.prover.loss(first) if first else math.inf,
         reason,
-        flowpipe=conclusions.flowpipe(model, first[:1]) if complete else None,
+        flowpipe=conclusions.flowpipe(model, [_while_valid(model, first[0])]) if complete else None,
         counterexample=witness,
     )

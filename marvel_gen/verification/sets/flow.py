@@ -38,7 +38,8 @@ class Collecting(IntEnum):
 
 class Orders(NamedTuple):
     aim: int
-    ends: bool  # runs end with the log's last period; or, if collecting, with any
+    periods: int
+    ends: bool  # runs end with the last period; or, if collecting, with any
     steps: int  # the spec's
     stop_early: bool  # at the first period that is not proved
     pause_at: int  # return once the tally of work passes this
@@ -136,7 +137,7 @@ def _at_sample(
     last: bool,
     entry: Floats,
     columns: Columns,
-) -> None:
+) -> int:
     """Check the goal, check `safe` for runs that may end here, and drop those that surely do."""
     rows = system.rows
     for piece in range(pool.tallies[Tally.PIECES.value] - 1, -1, -1):
@@ -145,6 +146,8 @@ def _at_sample(
         if orders.aim > Aim.FINAL.value or (orders.aim == Aim.FINAL.value and last):
             least_margin(machine, system.goal, pool.registers, len(forms), pieces.load(pool, piece))
             margin = form.bounds(pool.registers, output(machine, system.goal, 0))
+            if margin[0] == -INFINITY and margin[1] == INFINITY:
+                return Outcome.UNDEFINED.value
             if forms[rows.arrived, LOW] == 1.0:
                 margin = max(margin[0], 0.0), max(margin[1], 0.0)
             include(entry, columns.goal, margin)
@@ -158,6 +161,7 @@ def _at_sample(
             form.set_interval(forms, rows.forgotten[index], (0.0, 0.0), width)
         if may_end and margin[0] >= 0.0:
             pieces.drop_piece(pool, piece)
+    return _FINE
 
 
 @compiled
@@ -227,8 +231,10 @@ def flow(
             if not -_UNBOUNDED_FROM < entry[state, LOW] <= entry[state, HIGH] < _UNBOUNDED_FROM:
                 return Outcome.UNBOUNDED.value, period
         _weigh_variables(pool.pieces[0], rows.states, period, influence)
-        last = orders.ends and (period == len(log) - 1 or orders.collecting > 0)
-        _at_sample(machine, system, pool, orders, last, entry, columns)
+        last = orders.ends and (period == orders.periods - 1 or orders.collecting > 0)
+        outcome = _at_sample(machine, system, pool, orders, last, entry, columns)
+        if outcome != _FINE:
+            return outcome, period
         if orders.collecting:
             _collect_jumps(machine, system, pool, orders)
         if tallies[Tally.PIECES.value] > effort.pieces:

@@ -1,7 +1,7 @@
 """Carries a piece through one period of an ODE, choosing steps and watching `safe`."""
 
 from marvel_gen.dynamics.jit import compiled
-from marvel_gen.dynamics.tape import Floats
+from marvel_gen.dynamics.tape import Floats, Tape
 from marvel_gen.verification.sets import forms as form
 from marvel_gen.verification.sets import intervals, stepping
 from marvel_gen.verification.sets.intervals import INFINITY, Interval
@@ -25,6 +25,51 @@ def _time(phases: Floats, phase: int, position: int) -> Interval:
 
 
 @compiled
+def _tube_is_safe(
+    machine: Machine,
+    safe: Tape,
+    relates: bool,
+    pool: Pool,
+    space: StepSpace,
+    piece: Floats,
+    width: int,
+    elapsed: int,
+) -> bool:
+    """Leaves the margins in the registers. Only a spec that relates rows needs more than a box."""
+    registers, span = pool.registers, form.bounds(space.boxes, elapsed)
+    if relates:
+        copy_rows(registers, piece, len(piece), width)
+        width = form.new_column(registers, len(piece), width)
+        stepping.sweep(machine, space, piece, registers, width)
+        form.set_interval(registers, elapsed, span, width)
+    else:
+        width = INTERVALS_ONLY
+        stepping.load_bounds(registers, piece, elapsed, span)
+        for state in range(len(space.notes)):
+            form.set_bounds(
+                registers, 1 + state, stepping.note(space.notes, state, Note.TUBE.value)
+            )
+    pool.tallies[Tally.WORK.value] += work_of(safe, width)
+    return least_margin(machine, safe, registers, len(piece), width) >= 0.0
+
+
+@compiled
+def _move_on(space: StepSpace, piece: Floats, width: int, entry: Floats, column: int) -> int:
+    """Log the tube and take the states to the step's end. Returns the width, or 0 if empty."""
+    notes = space.notes
+    for state in range(len(notes)):
+        low, high = stepping.note(notes, state, Note.TUBE.value)
+        include(entry, column + state, (low, high))
+        notes[state, Note.WIDEST.value] = max(notes[state, Note.WIDEST.value], high - low)
+        form.copy(piece, 1 + state, space.after, state, width)
+        if piece[1 + state, form.LOW] > piece[1 + state, form.HIGH]:
+            return 0
+    for state in range(len(notes)):
+        width = form.name_error(piece, 1 + state, width)
+    return width
+
+
+@compiled
 def integrate(
     machine: Machine,
     system: System,
@@ -37,7 +82,7 @@ def integrate(
 ) -> int:
     """Log the tubes and their margins in `entry`. Steps are a phase's length over powers of 2."""
     ode, rows, tallies = system.ode, system.rows, pool.tallies
-    forms, notes, registers = pool.pieces[piece], space.notes, pool.registers
+    forms, notes = pool.pieces[piece], space.notes
     for phase in range(len(ode.phases)):
         position, level = 0, max(tallies[Tally.LEVELS.value + phase], effort.coarsest)
         first_level, guesses, refinements, expanded = level, 0, 0, False
@@ -71,24 +116,21 @@ def integrate(
             accepted = error < INFINITY
             if error > 1.0 and level < min(finest, first_level + _HALVINGS_FOR_ACCURACY):
                 accepted = False
-            checked = space.boxes
             if accepted:
                 width = stepping.advance(machine, ode, space, forms, width, h)
-                for state in range(len(notes)):
-                    form.set_bounds(
-                        checked, 1 + state, stepping.note(notes, state, Note.TUBE.value)
-                    )
-                if least_margin(machine, system.safe, checked, len(forms), INTERVALS_ONLY) < 0.0:
-                    checked = registers
-                    copy_rows(registers, forms, len(forms), width)
-                    swept = form.new_column(registers, len(forms), width)
-                    stepping.sweep(machine, space, forms, registers, swept)
-                    form.set_interval(registers, rows.elapsed, span, swept)
-                    tallies[Tally.WORK.value] += work_of(system.safe, swept)
-                    unsafe = least_margin(machine, system.safe, registers, len(forms), swept) < 0.0
-                    first_refinable = max(tallies[Tally.FIRST_LEVEL.value], effort.coarsest)
-                    if unsafe and level < min(finest, first_refinable + effort.refinements):
-                        accepted, refinements = False, refinements + 1
+                safe = _tube_is_safe(
+                    machine,
+                    system.safe,
+                    system.safe_relates,
+                    pool,
+                    space,
+                    forms,
+                    width,
+                    rows.elapsed,
+                )
+                first_refinable = max(tallies[Tally.FIRST_LEVEL.value], effort.coarsest)
+                if not safe and level < min(finest, first_refinable + effort.refinements):
+                    accepted, refinements = False, refinements + 1
             if not accepted:
                 if level >= finest:
                     return outcome if outcome != Outcome.FINE.value else Outcome.STEP_FAILED.value
@@ -97,19 +139,10 @@ def integrate(
                     form.clear(notes, state, Note.REACH.value, Note.SWING.value)
                 continue
 
-            include_margins(machine, system.safe, checked, entry, columns.safe)
-            for state in range(len(notes)):
-                tube = stepping.note(notes, state, Note.TUBE.value)
-                include(entry, columns.tube + state, tube)
-                notes[state, Note.WIDEST.value] = max(
-                    notes[state, Note.WIDEST.value], tube[1] - tube[0]
-                )
-                form.copy(forms, 1 + state, space.after, state, width)
-                if forms[1 + state, form.LOW] > forms[1 + state, form.HIGH]:
-                    return Outcome.EMPTY.value
-            for state in range(len(notes)):
-                width = form.name_error(forms, 1 + state, width)
-            pool.widths[piece] = width
+            include_margins(machine, system.safe, pool.registers, entry, columns.safe)
+            pool.widths[piece] = _move_on(space, forms, width, entry, columns.tube)
+            if pool.widths[piece] == 0:
+                return Outcome.EMPTY.value
             if tallies[Tally.FIRST_LEVEL.value] < 0:
                 tallies[Tally.FIRST_LEVEL.value] = level - refinements
             position += _WHOLE >> level

@@ -88,6 +88,7 @@ class System(NamedTuple):
     goal: Tape
     ode: Ode
     jumps: Jumps
+    safe_relates: bool  # it does more than compare rows with constants
 
 
 class Tally(IntEnum):

@@ -27,7 +27,7 @@ def include(entry: Floats, column: int, value: Interval) -> None:
 
 @compiled
 def least_margin(machine: Machine, tape: Tape, registers: Floats, rows: int, width: int) -> float:
-    """Run a tape of margins. If it fails, they are all set to be unknown."""
+    """Run a tape of margins. If it fails, they are all set to EVERYTHING."""
     outcome, least = run(machine, tape, registers, rows, width, False)[0], INFINITY
     for index in range(tape.outputs):
         if outcome != Outcome.FINE.value:
