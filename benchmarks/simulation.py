@@ -21,8 +21,9 @@ from marvel_gen.simulation.options import Rig
 from marvel_gen.simulation.session import Session
 
 RUNS = 1000
-PEER_RUNS = 40
+PEER_RUNS = 20
 OSCILLATOR = marvel_gen.load("oscillator")
+STEPS = OSCILLATOR.spec.steps
 PERIOD = float(OSCILLATOR.plant.period)
 
 
@@ -65,7 +66,7 @@ def peer_ends(runs, tolerance, **more):
 def traced_runs():
     """The first state, the commands and the last state of some runs."""
     bench, blocks = Session(OSCILLATOR, Rig("kernel")).bench, []
-    Campaign(bench, Plan(OSCILLATOR.spec.steps, PEER_RUNS, traced=PEER_RUNS), blocks.append).run()
+    Campaign(bench, Plan(STEPS, PEER_RUNS, traced=PEER_RUNS), blocks.append).run()
     rows, names = np.vstack(blocks), columns(bench.system)
     states, command = [names.index("x1"), names.index("x2")], names.index("out.u")
     runs = (rows[rows[:, 0] == run] for run in range(PEER_RUNS))
@@ -80,7 +81,7 @@ def against_solve_ivp():
     while (peer_error := np.abs(peer_ends(runs, tolerance) - truth).max()) > max(error, 1e-12):
         tolerance /= 10
     peer = cpu_seconds(lambda: peer_ends(runs, tolerance)) * RUNS / PEER_RUNS
-    ours = cpu_seconds(lambda: marvel_gen.simulate(OSCILLATOR, runs=RUNS))
+    ours = cpu_seconds(lambda: marvel_gen.simulate(OSCILLATOR, runs=RUNS, steps=STEPS))
     campaign, _ = closed_loop(OSCILLATOR, "host", RUNS)
     print(f"solve_ivp, DOP853 at {tolerance:.0e}: {peer:.1f} s, error {peer_error:.0e}")
     print(f"the closed loop alone: {campaign:.3f} s, error {error:.0e}; {peer / campaign:.0f} x")
@@ -106,7 +107,7 @@ def main():
     command = "sim", "oscillator", "--runs"
     seconds = cpu_seconds(lambda: whole_process(*command, str(RUNS)))
     print(f"{RUNS} oscillator runs, whole process: {seconds:.2f} s")
-    for runs in RUNS, 100 * RUNS:
+    for runs in RUNS, 10 * RUNS:
         print(f"peak memory for {runs} runs: {whole_process(*command, str(runs)):.0f} MB")
     against_solve_ivp()
     for name in "oscillator", "motor_current":

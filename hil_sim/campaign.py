@@ -19,7 +19,7 @@ from hil_sim.traces import columns
 
 _TRACED_NUMBERS = 4_000_000  # in memory at once
 _RESCUED_RUNS = 4  # of each batch on a device, traced in case it fails
-_GENERATION = 128  # worst-case runs in a batch, at least; each batch builds on the last
+_GENERATION = 256  # worst-case runs in a batch, at least; each batch builds on the last
 _PARENTS = 3  # for each clause
 
 

@@ -88,7 +88,7 @@ class _Frame:
 
     def value(self, value: Value, here: Flags) -> Any:
         if isinstance(value, Constant):
-            return np.float64(value.value)
+            return self.rounded(value.value)
         if isinstance(value, Reading):
             return self.readings[value.name]
         if isinstance(value, Variable):
@@ -159,7 +159,8 @@ class BatchKernel:
         """The commands before their limits, then the memory."""
         kernel = self.kernel
         given = {i.name: row for i, row in zip(kernel.inputs, readings, strict=True)}
-        stored = {m.name: row[lanes] for m, row in zip(kernel.memory, self._memory, strict=True)}
+        memory = self.rounded(self._memory[:, lanes])
+        stored = {m.name: row for m, row in zip(kernel.memory, memory, strict=True)}
         frame = _Frame(kernel, self.rounded, given, stored, self.arms)
         frame.run(kernel.body, good)
         names = [c.name for c in kernel.commands] + [m.name for m in kernel.memory]

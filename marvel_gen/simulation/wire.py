@@ -31,7 +31,7 @@ def representable(kernel: Kernel, readings: Floats) -> Floats:
     if kernel.format is FIXED:
         readings = np.rint(np.fmin(np.fmax(readings, _WORD.min), _WORD.max))
     with np.errstate(over="ignore"):
-        return np.asarray(arithmetic_of(kernel)(readings))
+        return np.asarray(arithmetic_of(kernel)(readings), float)
 
 
 def real(numbers: Floats, scaling: Scaling | None) -> Floats:

@@ -127,9 +127,9 @@ def test_an_escaping_solution_fails():
 
 def test_worst_case_runs_find_what_sampling_misses():
     plant = 'update.x = "1 - abs(a - 0.3) - abs(b - 0.6)"\nparameters = { a = [0, 1], b = [0, 1] }'
-    problem = loop(plant, 'safe = "x < 0.995"', steps=1)
-    assert not failure(problem, 800)
-    assert failure(problem, 300, worst_case=500)
+    problem = loop(plant, 'safe = "x < 0.999"', steps=1)
+    assert not failure(problem, 2300)
+    assert failure(problem, 300, worst_case=2000)
 
 
 def test_a_run_is_the_same_in_any_batch():
