@@ -2,11 +2,17 @@
 
 import math
 import random
+from dataclasses import replace
+from fractions import Fraction
+from itertools import cycle, islice
 
 import numpy as np
 
 from marvel_gen import loads
-from marvel_gen.program.kernel import Constant, walk
+from marvel_gen.program.counts import FIXED
+from marvel_gen.program.fixed.conversion import in_fixed_point
+from marvel_gen.program.interpreter import Interpreter
+from marvel_gen.program.kernel import Constant, Reading, Variable, walk
 from marvel_gen.program.lowering import choose_build, lower
 
 
@@ -30,8 +36,28 @@ def controller(program, sensors=None, actuators=None, tables="", branches="hard"
 
 def as_if_proved(problem, ranges=((-1.5, 2.25),), steps=5, **build):
     """The Kernel, with these ranges dealt out to its readings in turn."""
-    kernel = lower(problem, choose_build(problem, **build))
-    return kernel.covering([ranges[i % len(ranges)] for i in range(len(kernel.inputs))], steps)
+    build, dealt = choose_build(problem, **build), list(islice(cycle(ranges), len(problem.sensors)))
+    if build.numbers != "fixed":
+        return lower(problem, build).covering(dealt, steps)
+    doubles = lower(problem, replace(build, target="c", numbers="float64"))
+    kernel = in_fixed_point(problem, doubles, build, _samples(doubles, dealt))
+    counts = [map(i.scaling.count, map(Fraction, r)) for i, r in zip(kernel.inputs, dealt, strict=True)]
+    return kernel.covering(counts, steps)
+
+
+def _samples(kernel, ranges):
+    """Short runs on random readings."""
+    readings = np.random.default_rng(0).uniform(*np.transpose(ranges), (120, len(ranges)))
+    memories = []
+    for index, row in enumerate(readings.tolist()):
+        if index % 12 == 0:
+            interpreter = Interpreter(kernel)
+        memories.append(interpreter.memory)
+        interpreter.step(row)
+    return {
+        **{Reading(given.name): readings[:, i] for i, given in enumerate(kernel.inputs)},
+        **{Variable(name): np.array([m[name] for m in memories]) for name in memories[0]},
+    }
 
 
 def every_feature():
@@ -69,14 +95,14 @@ def tree(branches, seed=0):
     return controller(node(branches, ""), actuators={"u": "limits = [-5, 5]"})
 
 
-def random_controller(seed):
+def random_controller(seed, huge="1e30"):
     """Any statement of the language, dead and idle ones too."""
     rng = random.Random(seed)
     smooth = seed % 4 == 3
 
     def value(depth):
         if depth == 0 or rng.random() < 0.25:
-            return rng.choice(["x", "y", "z", "m", "a", "u", "0", "-0.3", "2", "1e30", "gain"])
+            return rng.choice(["x", "y", "z", "m", "a", "u", "0", "-0.3", "2", huge, "gain"])
         a, b = value(depth - 1), value(depth - 1)
         forms = [f"({a} {sign} {b})" for sign in "+-*"] + [f"({a} / (z + {b}))", f"-{a}"]
         return rng.choice([*forms, f"abs({a})", f"min({a}, {b})", f"max({a}, {b})"])
@@ -114,10 +140,12 @@ def random_controller(seed):
 
 def awkward_readings(kernel, count, seed=0):
     """Rows of readings: every guard and bound, one ulp either side, and the special values."""
-    real = np.dtype(f"f{kernel.format.width // 8}").type
     bounds = [b for given in kernel.inputs for b in (*(given.valid or ()), *(given.proved or ()))]
     bounds += [b for command in kernel.commands for b in command.limits or ()]
     guards = [node.value for node in walk(kernel.body) if isinstance(node, Constant)]
+    if kernel.format is FIXED:
+        return _awkward_counts(kernel, np.array([0, *bounds, *guards]), count, seed)
+    real = np.dtype(f"f{kernel.format.width // 8}").type
     edges = np.array([0.0, -0.0, *bounds, *guards], real)
     limits = np.finfo(real)
     pool = [*edges, *np.nextafter(edges, limits.max), *np.nextafter(edges, limits.min)]
@@ -127,3 +155,11 @@ def awkward_readings(kernel, count, seed=0):
     rows = rng.uniform(-1, 1, (count, len(kernel.inputs))) * rng.choice([0.1, 1, 3], (count, 1))
     rows = np.where(rng.random(rows.shape) < 0.5, abs(rows), rows)
     return np.where(rng.random(rows.shape) < 0.35, rng.choice(pool, rows.shape), rows).astype(real)
+
+
+def _awkward_counts(kernel, edges, count, seed):
+    pool = [*edges, *edges + 1, *edges - 1, -(2**31), 2**31 - 1]
+    rng, shape = np.random.default_rng(seed), (count, len(kernel.inputs))
+    lows, highs = np.transpose([given.proved or given.valid for given in kernel.inputs])
+    rows = np.clip(rng.uniform(lows, highs, shape) * rng.choice([1, 1, 30], shape), -2e9, 2e9)
+    return np.where(rng.random(shape) < 0.35, rng.choice(pool, shape), rows).astype(np.int32)
