@@ -67,8 +67,9 @@ def _prove(problem: Problem, kernel: Kernel, name: str, files: Mapping[str, str]
             raise CodeFault(f"{slot} is exported as {code.exported(slot)}, but is {value}")
     meaning = Meaning(kernel, numbers, machine)
     before = _unknowns(kernel, numbers)
+    required = len(machine.faults)
     first, (after, results) = meaning.init(), meaning.step(before)
-    machine.faults.clear()  # the Kernel's integers are unbounded; it is the code's that must fit
+    del machine.faults[required:]  # the Kernel's integers are unbounded: only the code's must fit
     faults = [
         *_differences(first, code.init(), "init"),
         *_differences(after, code.step(before), "a step"),

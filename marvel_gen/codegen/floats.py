@@ -13,9 +13,17 @@ from functools import cache
 import z3
 
 from marvel_gen.codegen.machine import Machine
-from marvel_gen.codegen.terms import RELATIONS, Term, Truth, all_of, choose, negation, within
-
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+from marvel_gen.codegen.terms import (
+    RELATIONS,
+    Term,
+    Truth,
+    all_of,
+    choose,
+    negation,
+    related,
+    within,
+)
+from marvel_gen.program.thresholds import MIRRORED
 
 
 @cache
@@ -81,7 +89,7 @@ class Floats:
         if relation == "!=":
             return negation(self.compare("==", left, right))
         if isinstance(left, int) and not isinstance(right, int):
-            return self.compare(_MIRRORED[relation], right, left)
+            return self.compare(MIRRORED[relation], right, left)
         if isinstance(right, int) and relation != "==":
             ordered = self._against_constant(relation, left, right)
         else:
@@ -96,6 +104,6 @@ class Floats:
         if self._magnitude(limit) == 0:
             limit = 0 if relation in ("<=", ">") else -self._sign
         if limit >= 0:
-            return RELATIONS[relation](x, limit)
+            return related(relation, x, limit)
         top = 2 * self._sign - 1
-        return RELATIONS[relation](top - self.unsigned(x), top - self.unsigned(limit))
+        return related(relation, top - self.unsigned(x), top - self.unsigned(limit))

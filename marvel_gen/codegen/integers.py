@@ -12,7 +12,7 @@ import z3
 
 from marvel_gen.codegen.floats import Floats
 from marvel_gen.codegen.machine import Machine
-from marvel_gen.codegen.terms import RELATIONS, CodeFault, Term, Truth, all_of, within
+from marvel_gen.codegen.terms import CodeFault, Term, Truth, all_of, related, within
 from marvel_gen.program.counts import FIXED, LARGEST
 
 
@@ -44,7 +44,7 @@ class Integers:
         return True
 
     def compare(self, relation: str, left: Term, right: Term) -> Truth:
-        return RELATIONS[relation](left, right)
+        return related(relation, left, right)
 
     def negated(self, x: Term) -> Term:
         return self._fitting(-x)

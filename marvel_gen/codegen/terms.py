@@ -80,6 +80,10 @@ def related(relation: str, left: Term, right: Term) -> Truth:
     if relation in ("==", "!=") and _is_mask(left, right):
         differ = any_of(*Flags.of(left).paired(right, operator.ne).bits.values())
         return differ if relation == "!=" else negation(differ)
+    if isinstance(right, int) and relation not in ("==", "!="):
+        # One spelling, so that `x < 3` and `not x > 2` are the same term.
+        at_most = integer(left) <= right - (relation in ("<", ">="))
+        return at_most if relation in ("<", "<=") else negation(at_most)
     return RELATIONS[relation](integer(left), integer(right))
 
 
@@ -103,6 +107,16 @@ def choose(condition: Truth, then: Term, otherwise: Term) -> Term:
     if _is_mask(then, otherwise):
         return Flags.of(then).paired(otherwise, partial(choose, condition))
     return z3.If(condition, then, otherwise)
+
+
+def by_cases(term: Term, function: Callable[[int], Term]) -> Term:
+    """The function of a term that only chooses among constants."""
+    if isinstance(term, int) or z3.is_int_value(term):
+        return function(term if isinstance(term, int) else term.as_long())
+    if not z3.is_app_of(term, z3.Z3_OP_ITE):
+        raise CodeFault("an index is not one of some constants")
+    condition, then, otherwise = term.children()
+    return choose(condition, by_cases(then, function), by_cases(otherwise, function))
 
 
 def example(truth: Truth) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from marvel_gen.problem.model import Problem
+from marvel_gen.program.dead_branches import without_dead_branches
 from marvel_gen.program.fixed.survey import Samples
 from marvel_gen.program.kernel import Build, Kernel, Reading, Variable
 from marvel_gen.program.lowering import lower
@@ -18,7 +19,7 @@ _MOST_SAMPLES = 2_000
 
 def build_kernel(problem: Problem, build: Build) -> Kernel:
     if build.numbers != "fixed":
-        return lower(problem, build)
+        return without_dead_branches(lower(problem, build))
     from marvel_gen.program.fixed.conversion import in_fixed_point  # late: floats do without
 
     in_doubles = lower(problem, replace(build, target="c", numbers="float64"))

@@ -16,7 +16,7 @@ from marvel_gen.codegen.seal import BLANK_SEAL, sealed
 from marvel_gen.problem.claims import claims
 from marvel_gen.problem.files import builtin_names, read_problem
 from marvel_gen.problem.model import Branches, Numbers, Problem, Target
-from marvel_gen.program.kernel import Kernel
+from marvel_gen.program.kernel import Kernel, Optimize
 from marvel_gen.program.loading import load, loads
 
 PATTERN = "*.cert.json"
@@ -51,6 +51,7 @@ class Certificate(_Record):
     target: Target
     numbers: Numbers
     branches: Branches
+    optimize: Optimize
     files: dict[str, str]  # SHA-256, by name
     proved: tuple[str, ...]
     duration: str
@@ -92,6 +93,7 @@ def certify(
         name=name,
         problem=source,
         **asdict(kernel.build),
+        optimize=kernel.optimize,
         files={file: digest(text) for file, text in files.items()},
         **asdict(claims(problem)),
         steps=kernel.proved_steps,

@@ -1,7 +1,7 @@
 """Are the files in a folder still proved? Both gates run again, on the files as they are."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -122,7 +122,7 @@ def _proved_kernel(problem: Problem, claim: Certificate, timeout: float | None) 
                 f"{_blame(claim)}"
             )
         ranges.append(claimed and (nearest(Fraction(claimed[0])), nearest(Fraction(claimed[1]))))
-    return with_ranges(result.kernel, ranges)
+    return replace(with_ranges(result.kernel, ranges), optimize=claim.optimize)
 
 
 def _blame(certificate: Certificate) -> str:

@@ -4,15 +4,17 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import get_args
 
 from marvel_gen.codegen.backends import print_files
 from marvel_gen.codegen.equivalence import code_fault
 from marvel_gen.codegen.spelling import code_name
+from marvel_gen.errors import InputError, suggestion
 from marvel_gen.gate.certificate import certify, source_of
 from marvel_gen.gate.ranges import with_room
 from marvel_gen.gate.writing import write_all
 from marvel_gen.problem.model import Branches, Numbers, Problem, Target
-from marvel_gen.program.kernel import Kernel
+from marvel_gen.program.kernel import Kernel, Optimize
 from marvel_gen.verification.results import Verification
 from marvel_gen.verification.verifier import verify
 
@@ -41,14 +43,17 @@ def prove(
     numbers: Numbers | None = None,
     branches: Branches | None = None,
     name: str | None = None,
+    optimize: Optimize = "speed",
     timeout: float | None = None,
 ) -> Emission:
     """Run both gates, and give the code without writing it."""
     name = code_name(problem, name)
+    if optimize not in (choices := get_args(Optimize)):
+        raise InputError(f"`{optimize}` is not a choice", suggestion(optimize, choices))
     result = verify(problem, target=target, numbers=numbers, branches=branches, timeout=timeout)
     if not result.proved:
         return Emission(name, result, result.kernel, why_unproved(result))
-    kernel = with_room(result.kernel)
+    kernel = replace(with_room(result.kernel), optimize=optimize)
     files = print_files(problem, kernel, name, proved=True)
     if fault := code_fault(problem, kernel, name, files):
         return Emission(name, result, kernel, f"the code is not proved to be the Kernel: {fault}")
@@ -69,11 +74,18 @@ def emit(
     numbers: Numbers | None = None,
     branches: Branches | None = None,
     name: str | None = None,
+    optimize: Optimize = "speed",
     timeout: float | None = None,
 ) -> Emission:
     """Write the code and its certificate to a folder if both gates pass, and nothing otherwise."""
     emission = prove(
-        problem, target=target, numbers=numbers, branches=branches, name=name, timeout=timeout
+        problem,
+        target=target,
+        numbers=numbers,
+        branches=branches,
+        name=name,
+        optimize=optimize,
+        timeout=timeout,
     )
     if not emission.proved:
         return emission

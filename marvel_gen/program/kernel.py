@@ -14,15 +14,17 @@ command or a memory stands for. Operations are those of unbounded integers: gate
 leaves the word.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, IntEnum
+from typing import Literal
 
 from marvel_gen.problem.expressions import Expression, Operator
 from marvel_gen.problem.model import Branches, Numbers, Target
 from marvel_gen.program.counts import FIXED, FixedFormat, Scaling
 from marvel_gen.program.formats import FloatFormat, Rounding
 
+Optimize = Literal["speed", "size"]
 Format = FloatFormat | FixedFormat
 
 
@@ -160,6 +162,7 @@ class Kernel:
     memory: tuple[Memory, ...]  # the user's, then what lowering added
     body: tuple[Statement, ...]
     proved_steps: int | None = None  # None: the proof never expires
+    optimize: Optimize = "speed"  # how it is printed, which changes nothing that it computes
 
     def rounding(self, value: Reading | Operation) -> Rounding | None:
         """How a reading, or an operation's exact result, is rounded as a float, if it is."""
@@ -181,15 +184,15 @@ class Kernel:
 Node = Statement | Condition | Value
 
 
-def walk(roots: Sequence[Node]) -> Iterator[Node]:
-    """Every statement, condition and value, in the order in which they are written."""
+def walk(roots: Sequence[Node], skipped: Container[int] = ()) -> Iterator[Node]:
+    """Every statement, condition and value in written order, but no branch of a skipped id."""
     pending = list(reversed(roots))
     while pending:
         yield (node := pending.pop())
         match node:
             case Assign(value=value):
                 pending.append(value)
-            case Branch(condition, then, otherwise):
+            case Branch(condition, then, otherwise) if id(node) not in skipped:
                 pending.extend(reversed((condition, *then, *otherwise)))
             case Comparison(left=left, right=right):
                 pending.extend((right, left))

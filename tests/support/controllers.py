@@ -41,7 +41,9 @@ def as_if_proved(problem, ranges=((-1.5, 2.25),), steps=5, **build):
         return lower(problem, build).covering(dealt, steps)
     doubles = lower(problem, replace(build, target="c", numbers="float64"))
     kernel = in_fixed_point(problem, doubles, build, _samples(doubles, dealt))
-    counts = [map(i.scaling.count, map(Fraction, r)) for i, r in zip(kernel.inputs, dealt, strict=True)]
+    counts = [
+        map(i.scaling.count, map(Fraction, r)) for i, r in zip(kernel.inputs, dealt, strict=True)
+    ]
     return kernel.covering(counts, steps)
 
 

@@ -1,7 +1,7 @@
 import shlex
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -33,6 +33,10 @@ def command(
     ] = None,
     numbers: NumbersOption = None,
     branches: BranchesOption = None,
+    optimize: Annotated[
+        Literal["speed", "size"],
+        typer.Option("--optimize", help="In C, decision trees as branches or as tables."),
+    ] = "speed",
     timeout: TimeoutOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -48,6 +52,7 @@ def command(
         numbers=numbers,
         branches=branches,
         name=name,
+        optimize=optimize,
         timeout=timeout,
     )
     chosen = {"--target": target, "--numbers": numbers, "--branches": branches}
@@ -66,18 +71,22 @@ def command(
 
 def _success(problem: "Problem", emission: "Emission") -> list[str]:
     from marvel_gen.problem.claims import claims
+    from marvel_gen.simulation.footprint import footprint
 
+    cost = footprint(emission)
     build = emission.kernel.build
     return [
         *claims(problem).lines(),
         f"Gate 1, the closed loop in {build.numbers}: {emission.verification.argument}",
         "Gate 2, the code: Z3 proved that its text is that controller, for every input.",
+        *(cost.lines() if cost else []),
         *(f"{'Wrote' if p in emission.changed else 'Unchanged:'} {p}" for p in emission.paths),
     ]
 
 
 def _document(problem: "Problem", emission: "Emission") -> dict[str, object]:
     from marvel_gen.problem.claims import claims
+    from marvel_gen.simulation.footprint import footprint
 
     result = emission.verification
     if not emission.proved:
@@ -87,11 +96,14 @@ def _document(problem: "Problem", emission: "Emission") -> dict[str, object]:
             "counterexample": result.counterexample and result.counterexample.to_json(),
             "files": [],
         }
+    cost = footprint(emission)
     return {
         "verdict": "proved",
         **asdict(emission.kernel.build),
         **asdict(claims(problem)),
         "argument": result.argument,
+        "optimize": emission.kernel.optimize,
+        "footprint": cost and asdict(cost),
         "files": list(map(str, emission.paths)),
         "changed": list(map(str, emission.changed)),
     }

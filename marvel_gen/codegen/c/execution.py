@@ -27,6 +27,7 @@ from marvel_gen.codegen.terms import (
     Truth,
     all_of,
     any_of,
+    by_cases,
     choose,
     integer,
     negation,
@@ -42,6 +43,13 @@ class Place(NamedTuple):
 
     type: Type
     writable: bool
+
+
+class Table(NamedTuple):
+    """A constant array."""
+
+    type: Type
+    entries: list[Term]
 
 
 class Function(NamedTuple):
@@ -63,7 +71,7 @@ class Scope:
     types: dict[str, Type]
     constants: dict[str, int] = field(default_factory=dict)
     helpers: dict[str, Function] = field(default_factory=dict)
-    tables: dict[str, list[int]] = field(default_factory=dict)
+    tables: dict[str, Table] = field(default_factory=dict)
     taken: set[str] = field(default_factory=set)
     called: set[str] = field(default_factory=set)
 
@@ -93,6 +101,7 @@ class Call:
     def __init__(self, scope: Scope, function: Function) -> None:
         self.scope, self.machine, self.function = scope, scope.machine, function
         self.places = dict(function.places)
+        self.tables: dict[str, Table] = {}
 
     def run(self, arguments: Mapping[str, Typed]) -> Variables:
         start: Variables = {
@@ -107,13 +116,18 @@ class Call:
     def _block(self, block: Node) -> None:
         if not isinstance(block, c_ast.Compound | c_ast.If):
             raise unmodelled(block)
-        outer = dict(self.places)
+        outer = dict(self.places), dict(self.tables)
         for statement in [block] if isinstance(block, c_ast.If) else block.block_items or []:
             self._statement(statement)
-        self.places = outer
+        self.places, self.tables = outer
 
     def _statement(self, node: Node) -> None:
         match node:
+            case c_ast.Decl(type=c_ast.ArrayDecl(), storage=[]):
+                self._require_new(node.name)
+                self.tables[node.name] = self.table(node)
+            case c_ast.While(cond=condition, stmt=c_ast.Compound(block_items=[c_ast.If() as body])):
+                self._loop(condition, body)
             case c_ast.Decl():
                 self._declare(node)
             case c_ast.Assignment(op="=", lvalue=c_ast.StructRef(type=".") as target, rvalue=value):
@@ -143,11 +157,55 @@ class Call:
             case _:
                 raise unmodelled(node)
 
+    def _loop(self, condition: Node, body: Node) -> None:
+        """Each arm goes on round the loop by itself, so the condition is known on every path."""
+
+        def go_on(arm: Node) -> None:
+            self._block(arm)
+            self._loop(condition, body)
+
+        if not isinstance(again := self._truth(condition), bool):
+            raise CodeFault("a loop may not end")
+        if again:
+            test = self._truth(body.cond)
+            self.machine.branch(test, lambda: go_on(body.iftrue), lambda: go_on(body.iffalse))
+
+    def table(self, node: Node) -> Table:
+        match node:
+            case c_ast.Decl(
+                quals=["const"],
+                align=[],
+                funcspec=[],
+                type=c_ast.ArrayDecl(dim=c_ast.Constant(value=size), dim_quals=[], type=element),
+                init=c_ast.InitList(exprs=given),
+            ) if size == f"{len(given)}u":
+                kind = self.scope.type_of(element, ["const"])
+                return Table(kind, [self._converted(self._value(entry), kind) for entry in given])
+        raise unmodelled(node)
+
+    def _entry(self, node: Node) -> Typed:
+        name = node.name.name if isinstance(node.name, c_ast.ID) else ""
+        if (table := self.tables.get(name) or self.scope.tables.get(name)) is None:
+            raise unmodelled(node)
+        (index, kind), numbers = self._value(node.subscript), self.scope.numbers
+        if kind == "real" and isinstance(numbers, Integers) and name in self.scope.tables:
+            return Typed(numbers.entry(table.entries, index), table.type)
+
+        def entry(place: int) -> Term:
+            if not isinstance(kind, Integer) or place not in range(len(table.entries)):
+                raise CodeFault(f"an index can leave `{name}`")
+            return table.entries[place]
+
+        return Typed(by_cases(index, entry), table.type)
+
+    def _require_new(self, name: str) -> None:
+        self.scope.require_free(name)
+        if name in self.tables or any(name == known.partition("->")[0] for known in self.places):
+            raise CodeFault(f"`{name}` is declared twice")
+
     def _declare(self, node: Node) -> None:
         place = self.scope.place(node)
-        self.scope.require_free(node.name)
-        if any(node.name == name.partition("->")[0] for name in self.places):
-            raise CodeFault(f"`{node.name}` is declared twice")
+        self._require_new(node.name)
         self.places[node.name] = place
         self.machine.variables.pop(node.name, None)  # left by a block that has ended
         if node.init is not None:
@@ -173,6 +231,8 @@ class Call:
         if isinstance(value.type, Integer) and isinstance(to, Integer):
             if value.type.low < to.low or value.type.high > to.high:
                 self.machine.require(within(value.term, *to), "an integer can overflow its type")
+        elif value.type == "plain" and isinstance(to, Integer) and to.low < 0:
+            self.machine.require(within(value.term, *to), "an integer can overflow its type")
         elif value.type != to and (value.type, to) != ("plain", "real"):
             raise CodeFault("a value is converted to another type")
         return value.term
@@ -191,11 +251,13 @@ class Call:
                 return Typed(number, Integer(number, number))
             case c_ast.StructRef(type=".", name=whole, field=member):
                 return self._reinterpreted(self._value(whole), member.name)
-            case c_ast.Cast(to_type=to, expr=c_ast.ArrayRef(name=c_ast.ID(name=name)) as entry):
-                is_widened = self.scope.type_of(to.type) == "real" and name in self.scope.tables
-                if is_widened and isinstance(numbers, Integers):
-                    index = self._converted(self._value(entry.subscript), "real")
-                    return Typed(numbers.entry(self.scope.tables[name], index), "real")
+            case c_ast.ArrayRef():
+                return self._entry(node)
+            case c_ast.Cast(to_type=to, expr=c_ast.ArrayRef() as entry):
+                term, kind = self._entry(entry)
+                fits = kind == "real" or (isinstance(kind, Integer) and kind.high < 2**31)
+                if fits and isinstance(numbers, Integers) and self.scope.type_of(to.type) == "real":
+                    return Typed(term, "real")
             case c_ast.UnaryOp():
                 return self._unary(node)
             case c_ast.BinaryOp(op="&&", left=left, right=right):

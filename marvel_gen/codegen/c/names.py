@@ -34,7 +34,7 @@ _HEADERS = re.compile(
 # The parameters, variables and helpers of the source file.
 _OURS = re.compile(
     "state|in|out|bad|outside|status|rank|rank_neg|is_finite|absolute|minimum|maximum"
-    "|sigmoid(_table)?"
+    r"|sigmoid(_table)?|at_most|tree\d*_(readings|node|tested|limit|below|above|leaf\d+)"
 )
 
 

@@ -2,25 +2,36 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from marvel_gen.codegen import interface
+from marvel_gen.codegen.c.literals import integer_type, literal
 from marvel_gen.codegen.c.names import Names
 from marvel_gen.codegen.c.statements import (
     StatementPrinter,
     constant_name,
-    literal,
     threshold_test,
     variable_names,
 )
+from marvel_gen.codegen.c.tables import TreePrinter, unsigned_table
 from marvel_gen.codegen.interface import LIMITS, MASK, PROVED, STEPS, UNSIGNED, VALID, Role, Slot
 from marvel_gen.codegen.pruning import extents
 from marvel_gen.codegen.spelling import in_ascii
 from marvel_gen.codegen.templates import banner, template, verdict
+from marvel_gen.codegen.trees import Tree, trees_in
 from marvel_gen.problem.model import Problem
 from marvel_gen.program import sigmoid
 from marvel_gen.program.counts import FIXED
-from marvel_gen.program.kernel import Command, Constant, Input, Kernel, Status, walk
+from marvel_gen.program.kernel import (
+    Branch,
+    Command,
+    Constant,
+    Input,
+    Kernel,
+    Statement,
+    Status,
+    walk,
+)
 from marvel_gen.program.lowering import controller_of
 from marvel_gen.program.pruning import pruned
 
@@ -31,12 +42,13 @@ _BREAKS = [re.compile(pattern) for pattern in (r" (?=\|\| |&& )", r" (?=[-+] )",
 
 def print_c(problem: Problem, kernel: Kernel, name: str, proved: bool) -> dict[str, str]:
     unit = _Unit(problem, kernel, name)
+    notice, command = banner(problem, kernel.build, name)
     context = {
         "c": unit,
         "name": name,
         "kernel": kernel,
         "real": unit.real,
-        "banner": banner(problem, kernel.build, name),
+        "banner": [notice, command + " --optimize size" * (kernel.optimize == "size")],
         "verdict": verdict(problem, proved),
         "program": textwrap.dedent(controller_of(problem).program).strip("\n").splitlines(),
         "comment": _comment,
@@ -47,12 +59,14 @@ def print_c(problem: Problem, kernel: Kernel, name: str, proved: bool) -> dict[s
     step = template("c/step.c.j2").render(context)
     sigmoid_body = unit.sigmoid() if "sigmoid(" in step else []
     called = set(re.findall(r"(\w+)\(", "\n".join([step, *sigmoid_body])))
+    if "at_most" in called:
+        called |= {"rank", "rank_neg"}
     source = template("c/source.c.j2").render(
         context,
         step=_wrapped(step),
         sigmoid=sigmoid_body,
         called=called,
-        table=_table(sigmoid.TABLE),
+        table=unsigned_table("sigmoid_table", sigmoid.TABLE),
     )
     return {unit.names.header: template("c/header.h.j2").render(context), unit.names.source: source}
 
@@ -89,12 +103,23 @@ def _rows(line: str) -> Iterator[str]:
     yield line
 
 
-def _table(entries: Iterable[int]) -> list[str]:
-    return textwrap.wrap(", ".join(f"{entry}u" for entry in entries), _WIDTH - 4)
+def count_types(kernel: Kernel) -> dict[Slot, str]:
+    """The state's members that are not of the Kernel's number format."""
+    largest = {MASK: 1 << len(kernel.inputs) - 1, STEPS: kernel.proved_steps or 0}
+    return {slot: integer_type(count) for slot, count in largest.items()}
 
 
-def _unsigned(largest: int) -> str:
-    return f"uint{next(bits for bits in (8, 16, 32, 64) if largest < 1 << bits)}_t"
+def most_turns(kernel: Kernel) -> int:
+    """How often any one loop of the code can go round."""
+    return max((tree.depth for _, tree in _tabled(kernel, _live_body(kernel)[0])), default=0)
+
+
+def _live_body(kernel: Kernel) -> tuple[list[Statement], set[str]]:
+    return pruned(kernel.body, {c.name for c in kernel.commands} | {m.name for m in kernel.memory})
+
+
+def _tabled(kernel: Kernel, body: Sequence[Statement]) -> Iterable[tuple[Branch, Tree]]:
+    return trees_in(body, kernel.format) if kernel.optimize == "size" else ()
 
 
 class _Unit:
@@ -106,13 +131,17 @@ class _Unit:
         self.real = {"fixed": "int32_t", "float32": "float", "float64": "double"}[
             kernel.format.name
         ]
-        self.mask_type = _unsigned(1 << len(kernel.inputs) - 1)
+        self.mask_type = count_types(kernel)[MASK]
         self.exports = interface.exports(problem, kernel)
         self.results = [*{c.name: c for c in kernel.commands} | {m.name: m for m in kernel.memory}]
-        self.body, self.needed = pruned(kernel.body, set(self.results))
+        self.body, self.needed = _live_body(kernel)
+        self.trees = {
+            id(branch): TreePrinter(tree, index, kernel.format, self.real)
+            for index, (branch, tree) in enumerate(_tabled(kernel, self.body))
+        }
         self.constants = {
             named: node.value
-            for node in walk(self.body)
+            for node in walk(self.body, self.trees)
             if isinstance(node, Constant) and (named := constant_name(node))
         }
         self.variables = self.names.variables(
@@ -150,9 +179,9 @@ class _Unit:
             "commands": interface.command_slots,
             "state": interface.state_slots,
         }[group](self.kernel)
-        types = {MASK: self.mask_type, STEPS: _unsigned(self.kernel.proved_steps or 0)}
+        types, scalings = count_types(self.kernel), interface.scalings(self.kernel)
         for slot in slots:
-            scaling = interface.scalings(self.kernel).get(slot)
+            scaling = scalings.get(slot)
             notes = *self._notes(slot), f"value = {scaling}" if scaling else ""
             note = _inert(", ".join(filter(None, notes)))
             member = f"{types.get(slot, self.real)} {self.names.fields[slot]};"
@@ -208,7 +237,9 @@ class _Unit:
                 stored = self.field(Role.MEMORY, memory.name)
                 yield f"{self.real} {self.variables[memory.name]} = state->{stored};"
         readings = {i.name: f"in->{self.field(Role.READING, i.name)}" for i in self.kernel.inputs}
-        printer = StatementPrinter(self.kernel.format, self.real, self.variables, readings)
+        printer = StatementPrinter(
+            self.kernel.format, self.real, self.variables, readings, self.trees
+        )
         yield from printer.body(self.body, self.needed, set(self.results))
 
     def results_are_finite(self) -> str:
@@ -231,6 +262,6 @@ class _Unit:
     def sigmoid(self) -> list[str]:
         routine = sigmoid.sigmoid_routine(self.kernel.format)
         variables = {name: name for name in variable_names(routine)}
-        printer = StatementPrinter(self.kernel.format, self.real, variables, {})
+        printer = StatementPrinter(self.kernel.format, self.real, variables, {}, {})
         body = printer.body(routine, {sigmoid.ARGUMENT}, {sigmoid.RESULT})
         return [*body, f"return {sigmoid.RESULT};"]

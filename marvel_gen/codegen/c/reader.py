@@ -160,28 +160,10 @@ class CCode:
         return str(node.name)
 
     def _read_table(self, node: Node) -> str:
-        match node:
-            case c_ast.Decl(
-                storage=["static"],
-                quals=["const"],
-                align=[],
-                funcspec=[],
-                type=c_ast.ArrayDecl(dim=size, dim_quals=[], type=element),
-                init=c_ast.InitList(exprs=entries),
-            ):
-                kind = self._scope.type_of(element, ["const"])
-                length, *table = map(self._unsigned, [size, *entries])
-                if isinstance(kind, Integer) and length == len(table) and max(table) <= kind.high:
-                    self._scope.tables[node.name] = table
-                    return str(node.name)
-        raise unmodelled(node)
-
-    def _unsigned(self, node: Node) -> int:
-        if isinstance(node, c_ast.Constant):
-            value, kind = literal_value(node.value, self._scope.numbers)
-            if isinstance(kind, Integer):
-                return int(value)
-        raise CodeFault("a table holds something other than unsigned constants")
+        if node.storage != ["static"]:
+            raise unmodelled(node)
+        self._scope.tables[node.name] = Call(self._scope, Function("void", {}, None)).table(node)
+        return str(node.name)
 
     def _read_helper(self, node: Node) -> str:
         match node.decl:

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
-
+from marvel_gen.codegen.c.literals import literal
+from marvel_gen.codegen.c.tables import TreePrinter
 from marvel_gen.problem.expressions import Name, Operator
 from marvel_gen.program.counts import FIXED
 from marvel_gen.program.kernel import (
@@ -24,6 +24,7 @@ from marvel_gen.program.kernel import (
     Variable,
     walk,
 )
+from marvel_gen.program.thresholds import MIRRORED
 
 _INDENT = "    "
 _HELPERS = {
@@ -34,14 +35,6 @@ _HELPERS = {
 }
 _BINDING = {Opcode.ADD: 1, Opcode.SUBTRACT: 1, Opcode.MULTIPLY: 2, Opcode.DIVIDE: 2}
 _LOOSEST, _TIGHTEST = 1, 3
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-
-
-def literal(value: float, numbers: Format) -> str:
-    """The shortest decimal that rounds to the value."""
-    if numbers is FIXED:
-        return str(int(value))
-    return repr(value) if numbers.width == 64 else f"{np.float32(value)!s}f"
 
 
 def threshold_test(finite: str, relation: str, limit: str, value: float, zero: str) -> str:
@@ -70,7 +63,9 @@ class StatementPrinter:
         real: str,
         variables: Mapping[str, str],
         readings: Mapping[str, str],
+        trees: Mapping[int, TreePrinter],
     ) -> None:
+        self.trees = trees  # by the id of the branch that each stands for
         self.numbers, self.real, self.variables, self.readings = numbers, real, variables, readings
 
     def body(self, statements: Sequence[Statement], given: set[str], kept: set[str]) -> list[str]:
@@ -97,7 +92,10 @@ class StatementPrinter:
                 if escapes and name not in declared:
                     declared.add(name)
                     yield f"{self.real} {self.variables[name]};"
-            yield from self._branch(statement, declared)
+            if tree := self.trees.get(id(statement)):
+                yield from tree.walk(self.variables, self.readings)
+            else:
+                yield from self._branch(statement, declared)
 
     def _branch(self, branch: Branch, declared: set[str], opening: str = "if") -> Iterator[str]:
         if not branch.then:
@@ -105,7 +103,7 @@ class StatementPrinter:
         yield f"{opening} ({self.condition(branch.condition)}) {{"
         yield from (_INDENT + line for line in self._block(branch.then, declared))
         match branch.otherwise:
-            case (Branch() as only,):
+            case (Branch() as only,) if id(only) not in self.trees:
                 yield from self._branch(only, declared, "} else if")
                 return
             case (_, *_):
@@ -129,9 +127,9 @@ class StatementPrinter:
 
     def _comparison(self, comparison: Comparison) -> str:
         relation, left, right = comparison.operator.value, comparison.left, comparison.right
-        if relation in _MIRRORED and self.numbers is not FIXED:
+        if relation not in ("==", "!=") and self.numbers is not FIXED:
             if isinstance(left, Constant) and isinstance(right, Reading):
-                relation, left, right = _MIRRORED[relation], right, left
+                relation, left, right = MIRRORED[relation], right, left
             if isinstance(left, Reading) and isinstance(right, Constant):
                 reading, limit, zero = self.value(left), self.value(right), self._literal(0.0)
                 return threshold_test(reading, relation, limit, right.value, zero)

@@ -17,6 +17,7 @@ from marvel_gen.codegen.terms import (
     Flags,
     Term,
     any_of,
+    by_cases,
     choose,
     integer,
     related,
@@ -102,9 +103,19 @@ def binary(operator: str, left: Typed, right: Typed, numbers: Arithmetic) -> Typ
         return Typed(related(operator, left.term, right.term), "bool")
     if isinstance(both, Integer) and both.low >= 0:
         ones = (1 << both.high.bit_length()) - 1
+        if operator == "-" and isinstance(right.term, int):
+            return Typed(
+                by_cases(left.term, lambda count: _less(count, right.term)), Integer(0, both.high)
+            )
         if operator == "|":
             return Typed(Flags.of(left.term).paired(right.term, any_of), Integer(0, ones))
         if operator == "&" and right.type == Integer(rest := ones >> 1, rest):
             x = integer(left.term)  # of which this clears the top bit
             return Typed(choose(x > rest, x - (rest + 1), x), Integer(0, rest))
     raise CodeFault(f"this use of `{operator}` is not modelled")
+
+
+def _less(count: int, taken: int) -> int:
+    if count < taken:
+        raise CodeFault("an unsigned difference can wrap round")
+    return count - taken

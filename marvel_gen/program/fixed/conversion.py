@@ -12,6 +12,7 @@ from marvel_gen.problem.expressions import Operator
 from marvel_gen.problem.model import Problem
 from marvel_gen.program import sigmoid
 from marvel_gen.program.counts import FIXED, LARGEST, Scaling
+from marvel_gen.program.dead_branches import without_dead_branches
 from marvel_gen.program.discrete import possible_values
 from marvel_gen.program.fixed.signals import counted_command, counted_input
 from marvel_gen.program.fixed.sums import Sum, common_grid
@@ -40,16 +41,17 @@ from marvel_gen.program.kernel import (
 )
 from marvel_gen.program.names import NamePool
 from marvel_gen.program.pruning import pruned, variables_read
+from marvel_gen.program.thresholds import MIRRORED
 
 _BITS = FIXED.bits - 1  # besides the sign
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _DIVISOR_HEADROOM = 4
 
 
 def in_fixed_point(problem: Problem, kernel: Kernel, build: Build, samples: Samples) -> Kernel:
     """The samples only choose scales and saturations: poor ones cost precision, not soundness."""
     with located(file=problem.source):
-        return _Conversion(problem, kernel, Survey(kernel, samples)).kernel(build)
+        live = without_dead_branches(kernel)
+        return _Conversion(problem, live, Survey(live, samples)).kernel(build)
 
 
 class _Conversion:
@@ -87,8 +89,10 @@ class _Conversion:
         for kept in memory:  # a mode's bounds are tighter than its storage's
             word = Word(Variable(kept.name), self.known[kept.name])
             self.out.append(Assign(kept.name, saturated(word, Bounds(*kept.bounds or WORD)).value))
-        body, _ = pruned(self.out, {c.name for c in self.commands} | {m.name for m in memory})
-        return Kernel(build, FIXED, tuple(self.inputs), tuple(self.commands), memory, tuple(body))
+        signals = tuple(self.inputs), tuple(self.commands), memory
+        kernel = without_dead_branches(Kernel(build, FIXED, *signals, tuple(self.out)))
+        body, _ = pruned(kernel.body, {c.name for c in self.commands} | {m.name for m in memory})
+        return replace(kernel, body=tuple(body))
 
     def memory(self, memory: Memory) -> Memory:
         scaling, bounds = self.storage[memory.name]
@@ -144,7 +148,7 @@ class _Conversion:
                 relation, Constant(int(gap.constant > 0)), Constant(int(gap.constant < 0))
             )
         if next(iter(gap.gains.values())) < 0:
-            gap, relation = gap.times(-1), Operator(_MIRRORED[relation.value])
+            gap, relation = gap.times(-1), Operator(MIRRORED[relation.value])
         word, unit = self.fitted(replace(gap, constant=Fraction(0)), _BITS)
         threshold = _threshold(relation, -gap.constant / unit, unit)
         return Comparison(relation, self.as_it_comes.get(word, word.value), Constant(threshold))
