@@ -92,7 +92,7 @@ if __name__ == "__main__":
     parser.add_argument("--detuned", type=int, metavar="COUNT")
     parser.add_argument("--timeout", type=float, default=60)
     options = parser.parse_args()
-    repair(marvel_gen.load("b5"))
+    repair(marvel_gen.load("oscillator_forever"))  # loads all the compiled code
     if options.detuned:
         detuned_problems(options.detuned, options.timeout)
     else:
