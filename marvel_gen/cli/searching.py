@@ -62,7 +62,9 @@ def _account(result: "Repair", output: Path) -> str:
         f"  {name:{width}}  {old:>12.10g} -> {new:.10g}"
         + (f"  ({new / old - 1:+.1%})" if old else "")
         for name, old, new in result.changes
-    ] or ["  No number was changed."]
+    ]
+    lines += [f"  {line}" for line in result.program.splitlines()]
+    lines = lines or ["  No number was changed."]
     if not result.proved:
         saved = f"Wrote the best attempt to {output}, marked as unproved."
         return "\n".join([f"{result.given.source}: not proved", *lines, result.reason, saved])

@@ -1,4 +1,4 @@
-"""The loss at each iteration of a search, as in figure 4 of Wang and Zhu (2022)."""
+"""A search's losses, as in figure 4 of Wang and Zhu (2022), and its learning curve."""
 
 import os
 from collections.abc import Sequence
@@ -16,9 +16,14 @@ _LABELS = {"simulation": "loss of simulated runs", "proof": "abstract safety los
 
 def plot_loss(history: Sequence["Iteration"], path: str | os.PathLike[str], title: str) -> None:
     """The file's ending chooses the format. Polishing is left out: its loss is always 0."""
-    searched = [iteration for iteration in history if iteration.phase != "polish"]
+    searched = [iteration for iteration in history if iteration.phase in _LABELS]
+    rewards = [iteration.loss for iteration in history if iteration.phase == "reward"]
     losses = np.array([iteration.loss for iteration in searched])
-    axes = (figure := Figure(figsize=(6, 3.5), layout="constrained")).subplots()
+    rows = 2 if rewards else 1
+    figure = Figure(figsize=(6, 3.5 * rows), layout="constrained")
+    axes = figure.add_subplot(rows, 1, 1)
+    if rewards:
+        figure.add_subplot(rows, 1, 2, xlabel="update", ylabel="mean reward").plot(rewards, ".-")
     for phase, label in _LABELS.items():
         if any(shown := [iteration.phase == phase for iteration in searched]):
             axes.plot(np.where(shown, losses, np.nan), ".-", label=label, clip_on=False)

@@ -10,7 +10,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from marvel_gen.synthesis.tuning import Iteration
 
-_DOING = {"simulation": "simulated loss", "proof": "abstract loss", "polish": "proved; polishing"}
+_DOING = {
+    "simulation": "simulated loss",
+    "proof": "abstract loss",
+    "polish": "proved; polishing",
+    "reward": "mean reward",
+}
 
 
 @contextmanager

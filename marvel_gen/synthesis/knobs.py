@@ -25,7 +25,7 @@ from marvel_gen.program.lowering import controller_of, named_constants
 from marvel_gen.program.syntax import Assignment, SourceStatement, parse_program
 
 Key = str | tuple[int, int]  # a name, or a literal's position in the program
-_ON_ARRAYS: Mapping[Operator, Callable[..., Any]] = {
+ON_ARRAYS: Mapping[Operator, Callable[..., Any]] = {
     operator: getattr(np, operator.value, meaning) for operator, meaning in MEANINGS.items()
 } | {
     Operator.MIN: np.minimum,
@@ -157,7 +157,7 @@ class Slots:
                     source,
                     columns,
                     lambda number: columns.get(number.position, np.float64(number.value)),
-                    lambda operator, *operands: _ON_ARRAYS[operator](*operands),
+                    lambda operator, *operands: ON_ARRAYS[operator](*operands),
                 )
         fractions, exponents = np.frexp(values)
         return np.asarray(np.ldexp(np.rint(np.ldexp(fractions, self.bits)), exponents - self.bits))

@@ -18,10 +18,10 @@ from marvel_gen.program.kernel import Kernel
 from marvel_gen.verification.falsifier import falsify
 
 
-def _conjuncts(formula: Expression) -> Iterator[Expression]:
+def conjuncts(formula: Expression) -> Iterator[Expression]:
     if isinstance(formula, Apply) and formula.operator is Operator.AND:
         for operand in formula.operands:
-            yield from _conjuncts(operand)
+            yield from conjuncts(operand)
     else:
         yield formula
 
@@ -33,7 +33,7 @@ def unsafe_start(problem: Problem, kernel: Kernel) -> str | None:
     for name, definition in plant.lets.items():
         if names_in(definition) & controlled:
             controlled.add(name)
-    parts = [part for clause in spec.safe.values() for part in _conjuncts(clause)]
+    parts = [part for clause in spec.safe.values() for part in conjuncts(clause)]
     safe = {str(i): part for i, part in enumerate(parts) if not names_in(part) & controlled}
     if not safe:
         return None

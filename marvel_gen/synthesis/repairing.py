@@ -83,7 +83,7 @@ class Job:
                     return unchanged
             if start := unsafe_start(self.problem, self.kernel):
                 reason = f"No controller can meet this spec: it is unsafe at t = 0 from {start}."
-                return _unproved(self._judged(tuner.origin, _FAILED_WORK), reason)
+                return unproved(self._judged(tuner.origin, _FAILED_WORK), reason)
             search()
             if tuner.proved:
                 polish(tuner)
@@ -98,7 +98,7 @@ class Job:
         if result.proved:
             return result
         loss, why = result.verification.loss, result.verification.reason
-        return _unproved(result, f"{ending}. The best attempt has a loss of {loss:.3g}. {why}")
+        return unproved(result, f"{ending}. The best attempt has a loss of {loss:.3g}. {why}")
 
     def _judged(self, values: Floats, work: float, deadline: float = math.inf) -> Repair:
         """Gate 1 on the text that these values give. Nothing of the search's is trusted."""
@@ -110,6 +110,6 @@ class Job:
         return Repair(self.problem, written, verdict, changes, self.session.history)
 
 
-def _unproved(result: Repair, reason: str) -> Repair:
+def unproved(result: Repair, reason: str) -> Repair:
     marked = loads(marked_unproved(result.problem.text), result.problem.name)
     return replace(result, problem=marked, reason=reason)

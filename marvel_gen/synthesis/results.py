@@ -13,10 +13,10 @@ from marvel_gen.synthesis.tuning import Iteration
 from marvel_gen.verification.results import Verification
 
 
-def require_writable(path: str | os.PathLike[str], given: Problem) -> None:
+def require_writable(path: str | os.PathLike[str], given: Problem | None) -> None:
     """Call it before a search too, so that none is wasted."""
     path = Path(path)
-    if given.path and path.exists() and path.samefile(given.path):
+    if given and given.path and path.exists() and path.samefile(given.path):
         raise InputError(
             "is the input, which is never altered", "Name another file.", file=str(path)
         )
@@ -37,6 +37,7 @@ class Repair:
     history: Sequence[Iteration]
     reason: str = ""  # unless proved: why the search ended, and how close it came
     operations: tuple[int, int] | None = None  # of `harden`: in the longest step, before and after
+    program: str = ""  # of `learn`
 
     @property
     def proved(self) -> bool:
@@ -53,5 +54,7 @@ class Repair:
             document["reason"] = self.reason
         if self.operations:
             document["operations"] = dict(zip(("smooth", "hard"), self.operations, strict=True))
+        if self.program:
+            document["program"] = self.program
         changes = [change._asdict() for change in self.changes]
         return document | {"changes": changes, "iterations": len(self.history)}

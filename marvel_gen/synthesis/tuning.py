@@ -15,7 +15,7 @@ from marvel_gen.synthesis.knobs import Knob
 from marvel_gen.synthesis.strategies import Evolution, RandomSearch
 
 Method = Literal["evolution", "random-search"]
-Phase = Literal["simulation", "proof", "polish"]
+Phase = Literal["simulation", "proof", "polish", "reward"]
 
 _SPREADS = 0.1, 1.0, 0.3, 2.0, 0.03  # of successive restarts, relative to the knobs' sizes
 _PROOF_WORK = 20_000_000  # of the first try with every means; later ones get more
@@ -23,7 +23,10 @@ _FOCUS_EVERY = 4  # generations
 
 
 class Iteration(NamedTuple):
-    """The loss is that of simulated runs or of the flowpipe, and infinite if they blew up."""
+    """The loss is that of simulated runs or of the flowpipe, and infinite if they blew up.
+
+    In the phase "reward" it is no loss, but the mean reward of a run.
+    """
 
     phase: Phase
     loss: float
