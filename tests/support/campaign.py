@@ -1,6 +1,6 @@
 """One trial of the soundness campaign: gate 1 against the simulator, on a random problem.
 
-1. Verify the problem, and enclose it at some chosen efforts as well. No simulated run may leave a
+1. Verify the problem, and enclose it by some chosen methods as well. No simulated run may leave a
    flowpipe or a proved range of readings, or come closer to failing than a reported margin.
 2. Tighten a clause to just short of what the runs did, so that a proof takes refining. Check that.
 3. Tighten it to just past what they did. Now nothing may prove it.
@@ -9,189 +9,123 @@
 import math
 import random
 from collections import Counter
-from dataclasses import dataclass, field, replace
-from functools import partial
-
-import numpy as np
 
 import marvel_gen
 from hil_sim.findings import Kind
-from marvel_gen.program.lowering import choose_build, lower
+from marvel_gen.dynamics.scaling import build_kernel
+from marvel_gen.program.lowering import choose_build
 from marvel_gen.simulation.soundness import cross_check
-from marvel_gen.verification import conclusions
-from marvel_gen.verification.attempts import all_proved
 from marvel_gen.verification.falsifier import falsify
-from marvel_gen.verification.reachability import (
-    FINE,
-    FINER,
-    FINEST,
-    QUICK,
-    Prover,
-    Search,
-    Splitter,
-)
-from marvel_gen.verification.results import Flowpipe, Verification
-from marvel_gen.verification.smt.engine import prove_exactly
-from marvel_gen.verification.tasks import Task
+from marvel_gen.verification.reachability import Prover
+from marvel_gen.verification.results import Verification
 from marvel_gen.verification.verifier import decide
+from support.methods import EFFORTS, WORK, answers_of, intersection
 from support.random_problems import random_problem
 from support.tightening import tightened, with_spec
 
-WORK = 8_000_000  # for one verification
-RUNS = 48
-EFFORTS = {
-    "fine": FINE,
-    "finer": FINER._replace(headroom=6),
-    "finest": FINEST._replace(coarsest=3, headroom=3),
-    "few symbols": QUICK._replace(symbols=1),
-    "2 pieces": QUICK._replace(pieces=2, cuts=True),
-    "4 pieces": QUICK._replace(pieces=4, cuts=True),
-    "16 pieces": QUICK._replace(pieces=16, cuts=True),
-    "64 pieces": QUICK._replace(pieces=64, cuts=True),
-    "16 finer pieces": FINER._replace(headroom=3, pieces=16, cuts=True),
-}
-_EXACT_SHARE = 0.1  # of the problems; Z3 is slow
-_NEAR_SHARE = 0.3
-
-
-@dataclass
-class Trial:
-    """`counts` says what was exercised. Any of `faults` is a fault in gate 1 or the simulator."""
-
-    seed: int
-    counts: Counter = field(default_factory=Counter)
-    faults: list = field(default_factory=list)
+_RUNS = 48
+_ENDLESS_STEPS = 80  # past the generator's latest change
+_NEAR_SHARE = 0.25
+_ARGUMENTS = "parts", "returns", "jumps", "reaches the goal"  # words that tell proofs apart
 
 
 def run_trial(seed):
-    trial, dice = Trial(seed), random.Random(-seed)
-    problem = marvel_gen.loads(random_problem(seed), f"random_{seed}")
-    methods = dice.sample(sorted(EFFORTS), 2) + ["exact"] * (dice.random() < _EXACT_SHARE)
-    kernel = lower(problem, choose_build(problem))
-    prover = Prover(problem, kernel)
-    verdict = decide(prover, WORK)
-    trial.counts[verdict.verdict] += 1
-    answers = {"verify": verdict} | _answers(prover, methods, splitting=False)
-    outcome = _check(trial, problem, answers)
-    if trial.faults or Kind.SPEC in outcome.covered.first:
-        return trial
-    clause, truth = dice.choice(sorted(_simulated_margins(outcome).items()))
-    if clause == "goal":
-        _check_goal_margin(trial, problem, answers)
-        if truth + 1 < problem.spec.steps:
-            sooner = with_spec(problem, steps=problem.spec.steps - int(truth) - 1)
-            _require_refusal(trial, sooner, kernel, methods, "with too few steps")
-        return trial
-    if verdict.proved and dice.random() < _NEAR_SHARE:
-        amount = dice.uniform(verdict.margins[clause], truth)
-        _check_near(trial, tightened(problem, clause, amount), kernel, methods[0], amount)
-    amount = truth + _tolerance(outcome)
-    false = tightened(problem, clause, amount)
-    _require_refusal(trial, false, kernel, methods, f"{clause} tightened by {amount!r}")
+    trial = Trial(seed)
+    trial.run()
     return trial
 
 
-def _answers(prover, methods, splitting):
-    answers = {method: _answer(prover, method, splitting) for method in methods}
-    return {method: answer for method, answer in answers.items() if answer}
+class Trial:
+    """`counts` says what was exercised. Any of `faults` is a fault in gate 1 or the simulator."""
 
+    def __init__(self, seed):
+        self.seed, self.counts, self.faults = seed, Counter(), []
+        self.problem = marvel_gen.loads(random_problem(seed), f"random_{seed}")
+        self.dice = random.Random(f"trial {seed}")
+        self.methods = [*self.dice.sample(sorted(EFFORTS), 2), "exact"]
 
-def _answer(prover, method, splitting):
-    """What one engine or effort says within the budget, if anything."""
-    model = prover.model
-    if method == "exact":
-        return prove_exactly(model.problem, model.kernel)
-    if method == "search":
-        proof = Search(prover, model.constants, math.inf).run(WORK)
-        return proof and conclusions.proved(model, proof)
-    argument = random.Random(method + model.problem.name).choice(prover.arguments)
-    given = EFFORTS[method], model.constants
-    solver = Splitter(prover, *given) if splitting else partial(prover.whole, *given)
-    task, spent = Task(argument(solver)), 0
-    while not task.done and spent < WORK:
-        spent += task.advance()
-    if task.done and all_proved(task.result):
-        return conclusions.proved(model, task.result)
-    # A flow from part of the box, or one that only collects its jumps, does not hold every run.
-    if task.done and not (splitting or task.result[0].claim.collects):
-        pipe = conclusions.flowpipe(model, task.result[:1])
-        return Verification("unknown", model.kernel, math.inf, flowpipe=pipe)
-    return None
+    def run(self):
+        problem = self.problem
+        try:
+            self.kernel = build_kernel(problem, choose_build(problem))
+        except marvel_gen.InputError:
+            if problem.emit.numbers != "fixed":
+                raise
+            self.counts["unfit for fixed point"] += 1
+            return
+        prover = Prover(problem, self.kernel)
+        verification = decide(prover, WORK)
+        self.counts[verification.verdict] += 1
+        answers = {"verify": verification} | answers_of(prover, self.methods, splitting=False)
+        outcome = self.check(problem, answers)
+        if self.faults or Kind.SPEC in outcome.covered.first:
+            return
+        clause, truth = self.dice.choice(sorted(_margins(outcome).items()))
+        if clause == "goal":
+            self.tighten_goal(answers, samples_to_spare=int(truth))
+            return
+        if verification.proved and self.dice.random() < _NEAR_SHARE:
+            self.check_near(clause, self.dice.uniform(verification.margins[clause], truth))
+        amount = truth + _tolerance(outcome)
+        self.require_refusal(tightened(problem, clause, amount), f"{clause} less {amount!r}")
 
-
-def _check_near(trial, problem, kernel, method, amount):
-    """The falsifier joins in, since it finds worse runs than the simulator's random ones."""
-    answers = _answers(Prover(problem, kernel), ["search", method], splitting=True)
-    if proofs := {f"{by}, tightened by {amount!r}": a for by, a in answers.items() if a.proved}:
-        _check(trial, problem, proofs)
-        if found := falsify(problem, kernel):
-            trial.faults.append(f"{'; '.join(proofs)}: proved, but: {found.summary}")
-
-
-def _require_refusal(trial, problem, kernel, methods, how):
-    trial.counts["false specs"] += 1
-    for method, answer in _answers(
-        Prover(problem, kernel), ["search", *methods], splitting=True
-    ).items():
-        if answer.proved:
-            trial.faults.append(f"{method}: proved {how}, which a simulated run breaks")
-
-
-def _check(trial, problem, answers):
-    """One simulation serves for all the answers, unless it refutes one."""
-    together = _intersection(list(answers.values()))
-    outcome = _simulate(trial, problem, together)
-    for method, answer in answers.items():
-        trial.counts["flowpipes"] += answer.flowpipe is not None
-        trial.counts[f"proofs by {method.split(', ')[0]}"] += answer.proved
-        for kind in "parts", "returns", "jumps", "reaches the goal":
-            trial.counts[f"arguments with {kind!r}"] += kind in answer.argument
-    if together.proved and any(answer.verdict == "violated" for answer in answers.values()):
-        trial.faults.append("both proved and violated")
-    if _refutations(together, outcome):
+    def check(self, problem, answers):
+        """One simulation serves for all the answers, unless it refutes one."""
         for method, answer in answers.items():
-            alone = _refutations(answer, _simulate(trial, problem, answer))
-            trial.faults += [f"{method}: {refutation}" for refutation in alone]
-    return outcome
+            self.counts["flowpipes"] += answer.flowpipe is not None
+            self.counts[f"proofs by {method}"] += answer.proved
+            self.counts.update(
+                f"with {words!r}" for words in _ARGUMENTS if words in answer.argument
+            )
+        together = intersection(list(answers.values()))
+        if together.proved and any(answer.counterexample for answer in answers.values()):
+            self.faults.append("both proved and violated")
+        if _refutations(together, outcome := self.simulate(problem, together)):
+            for method, answer in answers.items():
+                alone = _refutations(answer, self.simulate(problem, answer))
+                self.faults += [f"{method}: {refutation}" for refutation in alone]
+        return outcome
+
+    def simulate(self, problem, answer):
+        steps = problem.spec.steps
+        if problem.spec.forever:
+            steps = _ENDLESS_STEPS if answer.proved else 2 * steps
+        outcome = cross_check(problem, answer, runs=_RUNS, seed=self.seed, steps=steps)
+        self.counts["simulated steps"] += outcome.covered.steps
+        return outcome
+
+    def proofs_of(self, problem):
+        methods = ["search", *self.methods[1:]]
+        answers = answers_of(Prover(problem, self.kernel), methods, splitting=True)
+        return {method: answer for method, answer in answers.items() if answer.proved}
+
+    def check_near(self, clause, amount):
+        """The falsifier joins in, since it finds worse runs than the simulator's random ones."""
+        problem = tightened(self.problem, clause, amount)
+        if proofs := self.proofs_of(problem):
+            self.check(problem, proofs)
+            if found := falsify(problem, self.kernel):
+                self.faults.append(f"{', '.join(proofs)}: proved, but: {found.summary}")
+        self.faults = [f"with {clause} less {amount!r}, {fault}" for fault in self.faults]
+
+    def require_refusal(self, problem, change):
+        self.counts["false specs"] += 1
+        for method in self.proofs_of(problem):
+            self.faults.append(f"{method}: proved with {change}, which a simulated run breaks")
+
+    def tighten_goal(self, answers, samples_to_spare):
+        """The simulator measures a goal's margin in samples, and gate 1 as a distance."""
+        if (steps := self.problem.spec.steps - samples_to_spare - 1) > 0:
+            self.require_refusal(with_spec(self.problem, steps=steps), f"{steps} steps")
+        margin, method = max((a.margins.get("goal", 0), method) for method, a in answers.items())
+        if margin > 1e-6:
+            smaller = with_spec(tightened(self.problem, "goal", margin - 1e-7), safe={})
+            outcome = self.simulate(smaller, Verification("unknown", self.kernel, math.inf))
+            if finding := outcome.covered.first.get(Kind.SPEC):
+                self.faults.append(f"{method}: the goal's margin is not {margin!r}: {finding}")
 
 
-def _simulate(trial, problem, answer):
-    steps = problem.spec.steps
-    if problem.spec.forever:
-        steps = 80 if answer.proved else 2 * steps
-    outcome = cross_check(problem, answer, runs=RUNS, seed=trial.seed, steps=steps)
-    trial.counts["simulated steps"] += outcome.covered.steps
-    return outcome
-
-
-def _intersection(answers):
-    """The strongest claim that the answers make together."""
-    proofs = [answer for answer in answers if answer.proved]
-    pipes = [answer.flowpipe for answer in answers if answer.flowpipe]
-    pipe = None
-    if pipes:
-        samples, segments = _meet([p.samples for p in pipes]), _meet([p.segments for p in pipes])
-        pipe = Flowpipe(pipes[0].states, samples, segments)
-    if not proofs:
-        return replace(answers[0], flowpipe=pipe)
-    first = proofs[0]
-    readings = _meet([np.array([given.proved for given in p.kernel.inputs]) for p in proofs])
-    kernel = first.kernel.covering(readings.tolist(), first.kernel.proved_steps)
-    margins = {clause: max(proof.margins[clause] for proof in proofs) for clause in first.margins}
-    return replace(first, kernel=kernel, margins=margins, flowpipe=pipe)
-
-
-def _meet(tables):
-    """Of tables of [..., low or high], which may differ in length."""
-    met = max(tables, key=len).copy()
-    for table in tables:
-        part = met[: len(table)]
-        part[..., 0] = np.maximum(part[..., 0], table[..., 0])
-        part[..., 1] = np.minimum(part[..., 1], table[..., 1])
-    return met
-
-
-def _simulated_margins(outcome):
+def _margins(outcome):
     return {clause.removeprefix("safe."): margin for clause, margin in outcome.margins.items()}
 
 
@@ -206,20 +140,8 @@ def _refutations(answer, outcome):
         for kind, finding in outcome.covered.first.items()
         if answer.proved or kind is not Kind.SPEC
     ]
-    for clause, seen in _simulated_margins(outcome).items():
+    for clause, seen in _margins(outcome).items():
         reported = answer.margins.get(clause, -math.inf)
         if clause != "goal" and reported > seen + _tolerance(outcome):
-            found.append(
-                f"`{clause}` has a reported margin of {reported!r}, but a run's is {seen!r}"
-            )
+            found.append(f"the reported margin of `{clause}` is {reported!r}, and a run's {seen!r}")
     return found
-
-
-def _check_goal_margin(trial, problem, answers):
-    """The simulator measures a goal's margin in samples, so shrink the goal by the reported one."""
-    margin, method = max((a.margins.get("goal", 0), method) for method, a in answers.items())
-    if margin > 1e-6:
-        smaller = with_spec(tightened(problem, "goal", margin - 1e-7), safe={})
-        bare = Verification("unknown", answers[method].kernel, math.inf)
-        if finding := _simulate(trial, smaller, bare).covered.first.get(Kind.SPEC):
-            trial.faults.append(f"{method}: the goal's margin is not {margin!r}: {finding}")

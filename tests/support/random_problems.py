@@ -24,6 +24,7 @@ BUILDS = (
     *[{"numbers": "float32"}] * 3,
     *[{"numbers": "float64"}] * 2,
     {"target": "micropython"},
+    {"numbers": "fixed"},
 )
 
 
@@ -47,7 +48,7 @@ class _Draft(random.Random):
         self.disturbances = {name: self.around(0) for name in "dw" if self.chance(0.17)}
         self.signals = [*self.states * 3, *self.parameters, *self.disturbances, *self.inputs]
         self.lets, self.memory, self.gains = {}, {}, {}
-        self.smooth = self.chance(0.12)
+        self.smooth, self.build = self.chance(0.12), self.choice(BUILDS)
 
     def chance(self, probability):
         return self.random() < probability
@@ -84,7 +85,7 @@ class _Draft(random.Random):
             "actuators": actuators,
             "spec": self.spec(),
             "controller": controller,
-            "emit": self.choice(BUILDS),
+            "emit": self.build,
         }
 
     # Expressions
@@ -118,6 +119,11 @@ class _Draft(random.Random):
             f"min(t/{self.seconds(at + 0.21)}, 1)",
             f"tanh(step/{at})",
         )
+
+    def late_push(self):
+        """So that a run is at its worst only after any first enclosure has ended."""
+        at = self.randint(17, 75)
+        return self.pick(f"1 if step == {at} else 0", f"clip(0.1*(step - {at}), 0, 1)")
 
     def comparison(self, signals):
         left = self.choice(signals)
@@ -174,6 +180,8 @@ class _Draft(random.Random):
         for name in (*self.parameters, *self.disturbances):
             if self.chance(1.3 / len(self.states)):
                 parts.append(self.pick(name, name, f"0.5*{name}*{self.choice(self.states)}"))
+        if self.forever and self.chance(0.2):
+            parts.append(f"{self.number(-1.5, 1.5)}*({self.late_push()})")
         while self.chance(0.45):
             parts.append(f"{self.number(-0.4, 0.4)}*{self.term(0.04 if self.continuous else 0.25)}")
         return " + ".join(parts)
@@ -189,19 +197,27 @@ class _Draft(random.Random):
     def some_of(self, probability, **options):
         return {key: value for key, value in options.items() if self.chance(probability)}
 
+    def counts(self):
+        """How a signal is counted, which matters in fixed point alone."""
+        return self.some_of(0.4, scale=self.pick(0.0625, 0.003, 2**-12, 1e-6), offset=0.125)
+
     def sensor(self, value):
-        return {"value": value} | self.some_of(
-            0.17,
-            noise=self.around(0)[1],
-            resolution=self.around(0)[1],
-            delay=self.randint(1, 3),
-            every=self.randint(2, 4),
-            valid=[-self.number(1, 4), self.number(0.9, 4)],
-            unit="V",
+        return (
+            {"value": value}
+            | self.counts()
+            | self.some_of(
+                0.17,
+                noise=self.around(0)[1],
+                resolution=self.around(0)[1],
+                delay=self.randint(1, 3),
+                every=self.randint(2, 4),
+                valid=[-self.number(1, 4), self.number(0.9, 4)],
+                unit="V",
+            )
         )
 
     def actuator(self):
-        return self.some_of(
+        return self.counts() | self.some_of(
             0.22,
             limits=[-self.number(0.1, 0.8), self.number(0.1, 0.8)],
             resolution=self.around(0)[1],

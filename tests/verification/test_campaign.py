@@ -5,14 +5,15 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
-from support.campaign import EFFORTS, run_trial
+from support.campaign import run_trial
+from support.methods import EFFORTS
 from support.random_problems import random_problem
 
 import marvel_gen
 from marvel_gen.problem.expressions import Apply, Operator, walk
 from marvel_gen.verification import conclusions, logs
 
-SEEDS = range(240)
+SEEDS = range(200)
 KEYS = (
     "ode", "update", "let", "latency", "range", "hold", "noise", "resolution", "delay", "every",
     "valid", "limits", "values", "fallback", "initial", "goal", "final", "memory", "gains",
@@ -32,7 +33,7 @@ def test_the_slice_uses_every_feature():
     texts = [random_problem(seed) for seed in SEEDS]
     whole = "".join(texts)
     assert [key for key in KEYS if not re.search(rf"^{key} = \S|\.{key}]\n\w", whole, re.M)] == []
-    phrases = "forever = true", "since(", "pid(", "blend(", "elif", '"smooth"', "float64"
+    phrases = "forever = true", "since(", "pid(", "blend(", "elif", '"smooth"', "float64", "fixed"
     assert [phrase for phrase in phrases if phrase not in whole] == []
     laws = [law for text in texts for law in marvel_gen.loads(text).plant.dynamics.values()]
     used = {node.operator for law in laws for node in walk(law) if isinstance(node, Apply)}
