@@ -50,11 +50,12 @@ def paper_problems(method, seeds, timeout):
         median = statistics.median(seconds)
         row = f"{name:20} {sum(r.proved for r in results):4}/{seeds:<2} {median:9.2f}"
         row += f" {max(seconds):8.2f} {statistics.median(searched):11.0f}"
-        if name in ARTIFACT_SECONDS:
+        if name in ARTIFACT_SECONDS and all(result.proved for result in results):
             ratios.append(ARTIFACT_SECONDS[name] / median)
             row += f" {ratios[-1]:16.0f}"
         print(row, flush=True)
-    print(f"geometric mean of the ratios: {statistics.geometric_mean(ratios):.0f}")
+    if ratios:
+        print(f"geometric mean of these {len(ratios)}: {statistics.geometric_mean(ratios):.0f}")
 
 
 def detuned(problem, random):

@@ -16,10 +16,10 @@ from marvel_gen.program.kernel import (
     Statement,
     walk,
 )
-from marvel_gen.program.lowering import choose_build, controller_of, lower
+from marvel_gen.program.lowering import choose_build, controller_of
 from marvel_gen.program.sigmoid import sigmoid_routine
 from marvel_gen.synthesis.judging import Judge
-from marvel_gen.synthesis.repairing import GENERATIONS, Job
+from marvel_gen.synthesis.repairing import GENERATIONS, Job, tuning_kernel
 from marvel_gen.synthesis.results import Repair
 from marvel_gen.synthesis.tuning import Iteration, Tuner
 
@@ -38,8 +38,9 @@ def harden(
 ) -> Repair:
     """The controller with hard branches, repaired as far as they need. Writes no file."""
     build = choose_build(problem, target, numbers, controller_of(problem).branches)
-    given, hard = lower(problem, build), lower(problem, replace(build, branches="hard"))
-    job = Job(problem, hard, seed, timeout, progress)
+    wanted = replace(build, branches="hard")
+    given, hard = tuning_kernel(problem, build), tuning_kernel(problem, wanted)
+    job = Job(problem, hard, seed, timeout, progress, wanted)
     slopes: list[int] = []  # at which the smooth controller was proved
 
     def search() -> None:

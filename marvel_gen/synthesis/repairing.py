@@ -8,10 +8,11 @@ from typing import get_args
 
 import numpy as np
 
+from marvel_gen.dynamics.scaling import build_kernel
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.errors import InputError, suggestion
 from marvel_gen.problem.model import Branches, Numbers, Problem, Target
-from marvel_gen.program.kernel import Kernel
+from marvel_gen.program.kernel import Build, Kernel
 from marvel_gen.program.loading import loads
 from marvel_gen.program.lowering import choose_build, lower
 from marvel_gen.synthesis.judging import Judge, Stage
@@ -48,9 +49,15 @@ def repair(
     """
     if method not in get_args(Method):
         raise InputError(f"`{method}` is not a method", suggestion(method, get_args(Method)))
-    kernel = lower(problem, choose_build(problem, target, numbers, branches))
-    job = Job(problem, kernel, seed, timeout, progress)
+    build = choose_build(problem, target, numbers, branches)
+    job = Job(problem, tuning_kernel(problem, build), seed, timeout, progress, build)
     return job.run(lambda: job.tuner.search(method, GENERATIONS))
+
+
+def tuning_kernel(problem: Problem, build: Build) -> Kernel:
+    """Fixed point picks its scales for given constants, so its search runs in floats."""
+    fixed = build.numbers == "fixed"
+    return lower(problem, replace(build, target="c", numbers="float32") if fixed else build)
 
 
 class Job:
@@ -63,10 +70,12 @@ class Job:
         seed: int,
         timeout: float | None,
         progress: Callable[[Iteration], None] | None,
+        build: Build | None = None,
     ) -> None:
         if seed < 0:
             raise InputError("the seed is negative", "Use 0 or more.")
         self.problem, self.kernel, self.knobs = problem, kernel, find_knobs(problem, kernel)
+        self.build = build or kernel.build  # what the result is proved for
         self.session = Session(np.random.default_rng(seed), math.inf, progress)
         self.tuner = Tuner(Judge(problem, kernel, self.knobs), self.knobs, self.session)
         # From here, so that compiling on first use is not counted.
@@ -76,6 +85,7 @@ class Job:
         """`search` leaves its best candidate with `tuner`."""
         tuner = self.tuner
         ending = "The search found no proof" if self.knobs else "No number may change"
+        unpolished = None
         try:
             if tuner.grade.stage < Stage.FAILING:
                 unchanged = self._judged(tuner.origin, _UNCHANGED_WORK, self.session.deadline)
@@ -86,6 +96,7 @@ class Job:
                 return unproved(self._judged(tuner.origin, _FAILED_WORK), reason)
             search()
             if tuner.proved:
+                unpolished = tuner.best
                 polish(tuner)
         except TimeoutError:
             ending = "Time ran out"
@@ -93,6 +104,8 @@ class Job:
             ending = "The search was interrupted"
         if tuner.proved:
             result = self._judged(tuner.best, _PROVED_WORK)
+            if not result.proved and unpolished is not None:
+                result = self._judged(unpolished, _PROVED_WORK)
         else:
             result = self._judged(tuner.rounded(6), _FAILED_WORK, time.monotonic() + _LAST_LOOK)
         if result.proved:
@@ -102,10 +115,10 @@ class Job:
 
     def _judged(self, values: Floats, work: float, deadline: float = math.inf) -> Repair:
         """Gate 1 on the text that these values give. Nothing of the search's is trusted."""
-        build = self.kernel.build
+        build = self.build
         text, changes = retuned(self.problem, self.knobs, values.tolist(), build.branches)
         written = loads(text, self.problem.name)
-        kernel = lower(written, choose_build(written, build.target, build.numbers))
+        kernel = build_kernel(written, choose_build(written, build.target, build.numbers))
         verdict = decide(Prover(written, kernel), work, deadline)
         return Repair(self.problem, written, verdict, changes, self.session.history)
 

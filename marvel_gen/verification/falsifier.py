@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from marvel_gen.dynamics.margins import NEGLIGIBLE, margins
-from marvel_gen.dynamics.simulator import Simulator
+from marvel_gen.dynamics.simulator import Runs, Simulator
 from marvel_gen.dynamics.stepping import Accuracy, Fate, Log
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.problem.model import Problem
@@ -21,13 +21,15 @@ from marvel_gen.verification.counterexamples import Counterexample, confirm
 T = TypeVar("T")
 Plan = Generator[Floats, Floats, T]  # yields points of the space, and is sent their scores
 
-# Work is counted in periods and in steps of the integrator.
+# A unit of work is about what a small loop takes for a period, or for a step of its integrator.
+_INSTRUCTIONS_A_UNIT = 100
+_MOST_WORK = 2_000_000  # in all, besides the long horizons
 _QUICK_WORK = 6_000
 _SAMPLING_WORK = 200_000
 _ROUND_WORK = 30_000
 _DRIFT_WORK = 300_000
-_LATE_WORK = 6_000_000  # if the plant or the spec can tell the time
-_CHUNK_WORK = 200_000  # between looks at the clock
+_LATE_WORK = 3_000_000  # if the plant or the spec can tell the time
+_CHUNK_WORK = 100_000  # between looks at the clock
 _CLIMBERS, _ROUNDS, _FLIPPING_ROUNDS = 4, 12, 2
 _LONGEST = 1 << 21  # periods
 _FOREVER_HORIZONS = 2, 6  # in the quick and the thorough pass
@@ -59,8 +61,10 @@ class _Search:
         self.steps = min(horizon, _LONGEST if thorough else 10 * _QUICK_WORK)
         self.space = simulator.space(self.steps, cycle=128 if thorough else 16)
         self.random = np.random.default_rng(int(thorough))
-        self.accuracy = Accuracy(effort=3000.0 if thorough else 100.0)
+        self.accuracy = Accuracy(effort=1000.0 if thorough else 100.0)
         self.cost = 3.0  # of one period of one run, as last measured
+        self.pace = 1.0  # the integrator's steps a period, likewise
+        self.work_left = float(_MOST_WORK)
 
     def counterexamples(self) -> Iterator[Counterexample]:
         plan, confirmations = self._plan(), 0
@@ -84,14 +88,16 @@ class _Search:
         space, random = self.space, self.random
         yield (best := space.corners(2, random))
         if space.size and not self.thorough:
-            yield space.corners(self._runs(_QUICK_WORK / 2, 4, 64), random)
-            yield space.samples(self._runs(_QUICK_WORK, 4, 128), random)
+            yield space.corners(self._runs(2 * _QUICK_WORK, 4, 64), random)
+            yield space.samples(self._runs(_QUICK_WORK / 2, 4, 128), random)
         elif space.size:
-            looks = min(max(8, round(2 * self.cost)), 128)
+            looks = min(max(8, round(2 * self.pace)), 128)
             self.accuracy = self.accuracy._replace(looks=looks)
-            self.cost += looks * self.simulator.wiring.continuous
+            self.cost *= (
+                max(looks / max(self.pace, 1), 1) if self.simulator.wiring.continuous else 1
+            )
             corners = space.corners(self._runs(_SAMPLING_WORK / 2, 4, 256), random)
-            count = self._runs(_SAMPLING_WORK * (4 if space.signals else 1), 32, 1024)
+            count = self._runs(_SAMPLING_WORK * (4 if space.signals else 1), 8, 1024)
             points = np.concatenate([corners, space.samples(count, random)])
             best = yield from self._climb(points, (yield points))
         if self.thorough and self.spec.safe and self.simulator.wiring.continuous:
@@ -106,10 +112,12 @@ class _Search:
 
     def _climb(self, points: Floats, scores: Floats) -> Plan[Floats]:
         """The best few points each take random steps of every size. Gives them, best first."""
-        random, count = self.random, self._runs(_ROUND_WORK / _CLIMBERS, 4, 32)
+        random, count = self.random, self._runs(_ROUND_WORK / _CLIMBERS, 2, 32)
         free = points[scores.argmin()].round()
         self.space.parts(free[None])[1][:] = self.space.pace_of_one_cycle()
         for _ in range(_ROUNDS):
+            if self.work_left < _MOST_WORK / 3:
+                break
             ranked = np.argsort(scores, kind="stable")[:_CLIMBERS]
             points, scores = points[ranked], scores[ranked]
             steps = np.zeros((len(points) * count, self.space.size))
@@ -123,7 +131,8 @@ class _Search:
                     points[index // count], scores[index // count] = tried[index], score
         for start in points[scores.argmin()], free:
             for _ in range(_FLIPPING_ROUNDS):
-                start = yield from self._flip(start)
+                if self.work_left > _MOST_WORK / 6:
+                    start = yield from self._flip(start)
         return points[np.argsort(scores, kind="stable")]
 
     def _flip(self, base: Floats) -> Plan[Floats]:
@@ -131,7 +140,7 @@ class _Search:
         movable = np.ones((1, self.space.size))
         self.space.parts(movable)[1][:] = 0
         entries = self.random.permutation(np.flatnonzero(movable))
-        entries = entries[: self._runs(3 * _ROUND_WORK, 16, 512)]
+        entries = entries[: self._runs(3 * _ROUND_WORK, 4, 512)]
         flipped = np.tile(base, (len(entries) + 1, 1))
         flipped[np.arange(len(entries)), entries] = base[entries] < 0.5
         scores = yield flipped
@@ -149,21 +158,29 @@ class _Search:
         work = _LATE_WORK if any(loop.step in tape.rows_read() for tape in tapes) else _DRIFT_WORK
         starts = np.concatenate([worst[None], self.space.corners(8, self.random)])
         self.accuracy = self.accuracy._replace(looks=1)
+        self.work_left = 2 * work
         yield starts[:1]  # to measure the cost anew
         while (longer := int(min(16 * self.steps, _LONGEST, work / self.cost))) > 1.5 * self.steps:
             self.steps = longer
             yield starts[: self._runs(_ROUND_WORK, 1, len(starts))]
+
+    def _work(self, runs: Runs, periods: int) -> float:
+        wiring = self.simulator.wiring
+        slopes = 6 * (wiring.plant.stop - wiring.plant.start + 3 * wiring.plant.outputs)
+        instructions = runs.count * periods * len(wiring.code) + runs.attempts.sum() * slopes
+        return float(instructions / _INSTRUCTIONS_A_UNIT)
 
     def _score(self, points: Floats) -> Floats:
         steps = self.steps
         runs = self.simulator.start(self.space.scenarios(points), accuracy=self.accuracy)
         chunk, logs = math.ceil(_CHUNK_WORK / (self.cost * len(points))), []
         for done in range(0, steps, chunk):
-            if time.monotonic() > self.deadline:
+            if time.monotonic() > self.deadline or self._work(runs, done) > self.work_left:
                 raise TimeoutError
             logs.append(runs.advance(min(chunk, steps - done)))
         met = margins(self.spec, Log(*(np.hstack(parts) for parts in zip(*logs, strict=True))))
-        self.cost = 1 + runs.attempts.mean() / steps
+        self.work_left -= (work := self._work(runs, steps))
+        self.cost, self.pace = work / (steps * len(points)), runs.attempts.mean() / steps
         dropped = ~met.finished | (met.lasted == steps)
         broken = dropped & np.isin(runs.fates, (Fate.ESCAPED, Fate.UNDEFINED))
         scores = np.where(met.least == -np.inf, _TROUBLE, met.least)

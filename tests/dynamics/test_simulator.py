@@ -6,6 +6,7 @@ from scipy.integrate import solve_ivp
 
 import marvel_gen
 from marvel_gen.dynamics.margins import margins
+from marvel_gen.dynamics.scaling import build_kernel
 from marvel_gen.dynamics.simulator import Simulator, driven
 from marvel_gen.dynamics.stepping import Accuracy, Fate
 from marvel_gen.program.interpreter import Interpreter
@@ -107,6 +108,18 @@ def test_latency_and_disturbances_act_within_a_period():
     runs = simulator.start(scenarios)
     runs.advance(1)
     assert runs.values(simulator.loop.states.values())[0] == pytest.approx([0.4, 0.5 * 0.625])
+
+
+@pytest.mark.parametrize("name", ["oscillator", "motor_current", "heater"])
+def test_fixed_point_commands_are_the_interpreters(name):
+    problem = marvel_gen.load(name)
+    kernel = build_kernel(problem, choose_build(problem, numbers="fixed"))
+    simulator, interpreter = Simulator(problem, kernel), Interpreter(kernel)
+    log = simulator.start(sampled(simulator, 1, 100)).advance(100, keep_rows=True)
+    for rows in log.rows[0]:
+        status, expected = interpreter.step(rows[list(simulator.loop.readings.values())].tolist())
+        real = [float(c.scaling.real(n)) for c, n in zip(kernel.commands, expected, strict=True)]
+        assert (status, rows[list(simulator.loop.commands.values())].tolist()) == (0, real)
 
 
 def test_a_fast_disturbance_does_not_use_up_the_integrators_effort():

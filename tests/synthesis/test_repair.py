@@ -73,6 +73,12 @@ def test_the_papers_method_repairs_too():
     assert result.history[0].loss > 0
 
 
+def test_a_repair_for_fixed_point_is_proved_in_fixed_point():
+    result = repair(marvel_gen.loads(LAG), numbers="fixed")
+    assert result.proved
+    assert result.verification.kernel.build.numbers == "fixed"
+
+
 def test_gains_keep_to_their_ranges():
     controller = (result := repair(marvel_gen.loads(LAG))).problem.controller
     assert result.proved
