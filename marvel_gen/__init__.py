@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from marvel_gen.program.loading import load as load
     from marvel_gen.program.loading import loads as loads
     from marvel_gen.program.state_space import from_state_space as from_state_space
+    from marvel_gen.reporting.page import report as report
     from marvel_gen.simulation.boards import write_harness as write_harness
     from marvel_gen.simulation.campaigns import simulate as simulate
     from marvel_gen.simulation.replays import replay as replay
@@ -58,6 +59,7 @@ _HOMES = {
     "harden": "synthesis.hardening",
     "new_problem": "problem.files",
     "from_state_space": "program.state_space",
+    "report": "reporting.page",
 }
 __all__ = list(_HOMES)
 

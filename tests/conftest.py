@@ -1,8 +1,11 @@
 import os
+import sysconfig
 
 import pytest
 from hypothesis import settings
 
+# The environment need not be activated for its programs to be found.
+os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -42,6 +42,10 @@ def main() -> None:
     # Most of a short run is imports, which make many objects and no garbage.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    run()
+
+
+def run() -> None:
     try:
         app(prog_name="marvel-gen")
     except (InputError, MissingToolError) as error:

@@ -81,6 +81,15 @@ def walk(expression: Expression) -> Iterator[Expression]:
             pending.extend(reversed(node.operands))
 
 
+def conjuncts(formula: Expression) -> Iterator[Expression]:
+    """The conditions that must all hold for this one to."""
+    if isinstance(formula, Apply) and formula.operator is Operator.AND:
+        for operand in formula.operands:
+            yield from conjuncts(operand)
+    else:
+        yield formula
+
+
 def names_in(expression: Expression) -> set[str]:
     return {node.name for node in walk(expression) if isinstance(node, Name)}
 

@@ -6,9 +6,10 @@ from typing import NamedTuple, Unpack
 from marvel_gen.errors import InputError
 from marvel_gen.gate.certificate import PATTERN
 from marvel_gen.gate.writing import write_all
+from marvel_gen.outputs import Location
 from marvel_gen.problem.model import Problem
 from marvel_gen.simulation.harness import print_harness
-from marvel_gen.simulation.options import Location, Rig, RigOptions
+from marvel_gen.simulation.options import Rig, RigOptions
 from marvel_gen.simulation.subject import prepare
 
 

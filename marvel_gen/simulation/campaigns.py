@@ -16,16 +16,19 @@ from hil_sim.scripted import Script
 from hil_sim.system import Floats
 from hil_sim.traces import columns
 from marvel_gen.errors import InputError
+from marvel_gen.junit import Check
+from marvel_gen.outputs import Location, require_apart
 from marvel_gen.problem.model import Problem
 from marvel_gen.simulation.counterexamples import Counterexample
 from marvel_gen.simulation.devices import SERIAL
-from marvel_gen.simulation.options import Location, Rig, RigOptions, read_text
-from marvel_gen.simulation.results import Check, Simulation
-from marvel_gen.simulation.session import Session, csv_writer, require_apart, rescue
+from marvel_gen.simulation.options import Rig, RigOptions, read_text
+from marvel_gen.simulation.results import Simulation, Traces
+from marvel_gen.simulation.session import Session, csv_writer, rescue
 from marvel_gen.simulation.soundness import horizon
 
 _RUNS, _RUNS_ON_A_BOARD = 200, 4
 _RECORDED_RUNS = 4
+_SHOWN_RUNS = 8
 _TOLERANCE = 1e-6
 _OUR_FAULT = "THIS IS A FAULT IN MARVEL-GEN. Do not rely on the proof, and please report it. "
 
@@ -60,8 +63,17 @@ def simulate(
     session = Session(problem, rig)
     witness = session.subject.verification.counterexample
     script = Counterexample.model_validate(witness.to_json()).script(problem) if witness else None
-    result, rows = run_plan(session, replace(plan, traced=recorded), script, csv, progress)
-    names = columns(session.bench.system)
+    result = run_plan(
+        session,
+        replace(plan, traced=max(recorded, min(plan.sampled, _SHOWN_RUNS))),
+        script,
+        csv,
+        progress,
+    )
+    if result.traces is None:
+        return result
+    names, rows, _ = result.traces
+    rows = rows[(rows[:, 0] >= 0) & (rows[:, 0] < recorded)]
     if baseline and result.checks[0].name != "device":
         result = replace(result, checks=(*result.checks, _compared(baseline, names, rows)))
     if record and result.passed:
@@ -112,19 +124,19 @@ def run_plan(
     script: Script | None,
     csv: Location | None,
     progress: Callable[[float], None] = lambda _: None,
-) -> tuple[Simulation, Floats]:
-    """The result, and the rows of the plan's traced runs. `csv` gets those of every run."""
+) -> Simulation:
+    """The result has the rows of the plan's traced runs. `csv` gets those of every run."""
     names = columns(session.bench.system)
     kept = [np.empty((0, len(names)))]
     with ExitStack() as stack:
         try:
             session.connect(stack)
         except DeviceError as error:
-            return session.result(0, {}, [Check("device", False, str(error))]), kept[0]
+            return session.result(0, {}, [Check("device", False, str(error))])
         writer = stack.enter_context(csv_writer(csv, names)) if csv else None
 
         def keep(rows: Floats) -> None:
-            if (wanted := (rows[:, 0] >= 0) & (rows[:, 0] < plan.traced)).any():
+            if (wanted := rows[:, 0] < plan.traced).any():
                 kept.append(rows[wanted])
             if writer:
                 writer.write(rows)
@@ -138,7 +150,7 @@ def run_plan(
         fault.value: {"runs": runs, "broke_spec": broke}
         for fault, (runs, broke) in sorted(outcome.faults.items(), key=str)
     }
-    result = session.result(
+    return session.result(
         outcome.covered.runs,
         outcome.covered.statuses,
         _checks(session, outcome, plan.steps),
@@ -146,8 +158,8 @@ def run_plan(
         integration_error=outcome.integration_error,
         faults=faults,
         rescued_trace=rescued,
+        traces=Traces(names, np.vstack(kept), session.subject.verification.flowpipe),
     )
-    return result, np.vstack(kept)
 
 
 def _found(kind: Kind, tallies: Iterable[Tally]) -> str:

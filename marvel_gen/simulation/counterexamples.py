@@ -8,9 +8,10 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from hil_sim.scripted import Script, Signal
 from marvel_gen.errors import InputError, located
+from marvel_gen.outputs import Location
 from marvel_gen.problem.limits import MAX_STEPS
 from marvel_gen.problem.model import Branches, Numbers, Problem, Target
-from marvel_gen.simulation.options import Location, read_text
+from marvel_gen.simulation.options import read_text
 
 
 class _Signal(BaseModel):

@@ -29,13 +29,19 @@ class Coverage:
         return self.arms - len(self.missed)
 
 
-def coverage(kernel: Kernel, counts: Arms) -> Coverage:
+def guards_of(kernel: Kernel) -> dict[int, str]:
+    """How each guard is written, by the key that `Arms` uses."""
     guards: dict[int, str] = {}
     for node in walk(kernel.body):
         if isinstance(node, Branch):
             guards[id(node)] = _spelt(node.condition)
         elif isinstance(node, Operation) and node.opcode is Opcode.SIGMOID:
             guards[id(node)] = f"{_spelt(node.operands[0])} >= 0"
+    return guards
+
+
+def coverage(kernel: Kernel, counts: Arms) -> Coverage:
+    guards = guards_of(kernel)
     missed = [
         f"`{guard}` was never {str(holds).lower()}"
         for key, guard in guards.items()

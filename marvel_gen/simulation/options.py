@@ -1,14 +1,12 @@
 """What a simulation is given: its choices, and the files that it reads."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
 from marvel_gen.errors import InputError
+from marvel_gen.outputs import Location
 from marvel_gen.problem.model import Branches, Numbers, Target
-
-Location = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)

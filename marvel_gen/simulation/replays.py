@@ -17,13 +17,15 @@ from hil_sim.scripted import objections
 from hil_sim.system import Floats
 from hil_sim.traces import COMMAND, READING, STATUS
 from marvel_gen.errors import InputError
+from marvel_gen.junit import Check
+from marvel_gen.outputs import Location, require_apart
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.counts import FIXED
 from marvel_gen.simulation.campaigns import run_plan
 from marvel_gen.simulation.counterexamples import read_counterexample
-from marvel_gen.simulation.options import Location, Rig, RigOptions, read_text
-from marvel_gen.simulation.results import Check, Simulation
-from marvel_gen.simulation.session import Session, csv_writer, require_apart, rescue
+from marvel_gen.simulation.options import Rig, RigOptions, read_text
+from marvel_gen.simulation.results import Simulation
+from marvel_gen.simulation.session import Session, csv_writer, rescue
 from marvel_gen.simulation.wire import representable
 
 _LOG_TOLERANCE = 1e-3  # a log has few digits
@@ -64,7 +66,7 @@ def _replay_counterexample(
     for objection in objections(script, session.bench.system):
         cause = f"is not a run of {problem.source}: {objection}"
         raise InputError(cause, "Run `verify` again for a new one.", file=str(path))
-    return run_plan(session, Plan(script.steps, 0), script, csv)[0]
+    return run_plan(session, Plan(script.steps, 0), script, csv)
 
 
 def _replay_log(session: Session, log: Log, csv: Location | None, tolerance: float) -> Simulation:

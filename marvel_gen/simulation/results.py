@@ -1,24 +1,26 @@
 """What a simulation answers, as text, JSON and JUnit XML."""
 
-import re
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.etree import ElementTree
 
+from hil_sim.system import Floats
+from marvel_gen.junit import Check, to_junit
 from marvel_gen.program.kernel import Status
 from marvel_gen.simulation.coverage import Coverage
+from marvel_gen.verification.results import Flowpipe
 
 _SHOWN_ARMS = 5
 _ROUGH = 1e-5
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-class Check(NamedTuple):
-    name: str
-    passed: bool
-    detail: str
+class Traces(NamedTuple):
+    """Every sample of the first few runs, with the bounds that they were held to."""
+
+    columns: list[str]
+    rows: Floats  # the first column numbers the runs; a counterexample's number is negative
+    flowpipe: Flowpipe | None
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Simulation:
     faults: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # runs, broke_spec
     instructions: Mapping[str, float] | None = None  # a step's mean and most, of so many steps
     rescued_trace: Path | None = None  # where the trace is, if the device failed
+    traces: Traces | None = field(default=None, repr=False, compare=False)
 
     @property
     def proved(self) -> bool:
@@ -91,7 +94,9 @@ class Simulation:
             yield f"The trace so far is in {self.rescued_trace}"
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {
+        document = asdict(replace(self, traces=None))
+        del document["traces"]
+        return document | {
             "passed": self.passed,
             "proved": self.proved,
             "steps": self.steps,
@@ -100,15 +105,4 @@ class Simulation:
         }
 
     def to_junit(self) -> str:
-        root, name = ElementTree.Element("testsuites"), f"{self.problem}.{self.device}"
-        failures = sum(not check.passed for check in self.checks)
-        counts = {"tests": str(len(self.checks)), "failures": str(failures), "errors": "0"}
-        suite = ElementTree.SubElement(root, "testsuite", counts, name=name)
-        for check in self.checks:
-            case = ElementTree.SubElement(suite, "testcase", classname=name, name=check.name)
-            if not check.passed:
-                ElementTree.SubElement(case, "failure", message=check.detail)
-        ElementTree.SubElement(suite, "system-out").text = str(self)
-        ElementTree.indent(root)
-        text = ElementTree.tostring(root, "unicode")
-        return f'<?xml version="1.0" encoding="utf-8"?>\n{_NOT_XML.sub("?", text)}\n'
+        return to_junit(f"{self.problem}.{self.device}", self.checks, str(self))

@@ -15,31 +15,20 @@ from hil_sim.open_loop import play
 from hil_sim.runner import Bench
 from hil_sim.system import Floats
 from hil_sim.traces import CsvWriter
-from marvel_gen.errors import InputError
+from marvel_gen.junit import Check
+from marvel_gen.outputs import Location
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.counts import FIXED
 from marvel_gen.simulation.arithmetic import arithmetic_giving
 from marvel_gen.simulation.coverage import coverage
 from marvel_gen.simulation.devices import SERIAL, open_device, target_for
-from marvel_gen.simulation.options import Location, Rig
+from marvel_gen.simulation.options import Rig
 from marvel_gen.simulation.reference import BatchKernel
-from marvel_gen.simulation.results import Check, Simulation
+from marvel_gen.simulation.results import Simulation
 from marvel_gen.simulation.subject import prepare
 from marvel_gen.simulation.translation import claim_of, system_of
 
 _CHALLENGES = 48
-
-
-def require_apart(inputs: Iterable[Location | None], outputs: Iterable[Location | None]) -> None:
-    """Refuse, before any work, an output that has no folder or would replace another file."""
-    taken = {Path(path).resolve() for path in inputs if path}
-    for path in map(Path, filter(None, outputs)):
-        if path.resolve() in taken:
-            raise InputError("would be overwritten", "Write to another file.", file=str(path))
-        if path.is_dir() or not path.parent.is_dir():
-            cause = "is a folder" if path.is_dir() else "is in a folder that does not exist"
-            raise InputError(cause, file=str(path))
-        taken.add(path.resolve())
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from marvel_gen.dynamics.tape import Floats, round_down, round_up
-from marvel_gen.problem.expressions import Apply, Expression, Name, Number, Operator
+from marvel_gen.problem.expressions import Apply, Expression, Name, Number, Operator, conjuncts
 from marvel_gen.verification.boxes import open_clocks
 from marvel_gen.verification.model import Model
 from marvel_gen.verification.sets.forms import HIGH, LOW
@@ -23,14 +23,12 @@ def _literal(expression: Expression) -> Fraction | None:
 
 def _inequalities(formula: Expression) -> Iterator[tuple[Expression, Expression]]:
     """Pairs with smaller <= larger that follow from the formula."""
-    match formula:
-        case Apply(Operator.AND, parts):
-            for part in parts:
-                yield from _inequalities(part)
-        case Apply(Operator.LESS | Operator.LESS_EQUAL, (smaller, larger)) | Apply(
-            Operator.GREATER | Operator.GREATER_EQUAL, (larger, smaller)
-        ):
-            yield smaller, larger
+    for part in conjuncts(formula):
+        match part:
+            case Apply(Operator.LESS | Operator.LESS_EQUAL, (smaller, larger)):
+                yield smaller, larger
+            case Apply(Operator.GREATER | Operator.GREATER_EQUAL, (larger, smaller)):
+                yield smaller, larger
 
 
 def goal_box(model: Model) -> Floats | None:

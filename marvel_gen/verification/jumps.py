@@ -5,8 +5,8 @@ following a run one sample after a jump, and collect it in a box J. If the flows
 states and from J are safe, and both collect only what is in J, every run is covered, as long as
 its parameter stays still no longer than those flows last.
 
-A longer stillness is covered too. After L periods nothing tells timers apart, so the flows let the
-timer be as late as it likes. Staying still is a jump to the same value, so a still run is in
+A longer stillness is covered too. After L periods, at least the hold, the flows let the timer be
+as late as it likes. Staying still is a jump to the same value, so a still run is in
 J every L + 1 samples, and each later period is like one of periods L to 2L of the flow from J.
 """
 

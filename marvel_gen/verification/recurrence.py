@@ -87,15 +87,15 @@ def _returns(flow: Flow, cover: Cover, onto: Cover, longest: int) -> Working[int
     return 0
 
 
-def _safe_stretch(flow: Flow, length: int, latest: int) -> Working[int | None]:
+def _safe_stretch(flow: Flow, length: int, lead: int) -> Working[int | None]:
     """Where `length` proved periods start: not as early as may be, where margins are still 0."""
     while True:
         failures = np.flatnonzero(logs.unproved(flow.model, flow.log, flow.aim))
-        start = 2 * (int(failures[-1]) + 1) if len(failures) else 0
+        start = max(2 * (int(failures.max(initial=-1)) + 1), lead // 4)
         if len(flow.log) >= start + length:
             return start
         periods = max(start + length, len(flow.log) * 3 // 2)
-        if start > latest or not (yield from flow.extend(periods, stop_early=False)):
+        if start > 8 * lead or not (yield from flow.extend(periods, stop_early=False)):
             return None
 
 
@@ -120,7 +120,7 @@ def find_recurrence(
             flow = flow_from(list(cover.values()))
             returns = yield from _returns(flow, cover, reached, int(patience * entered))
             if returns:
-                start = yield from _safe_stretch(flow, returns, 8 * entered)
+                start = yield from _safe_stretch(flow, returns, entered)
                 if start is not None and (yield from lead.extend(entered + start)):
                     steady = flow.log[start : start + returns]
                     return Recurrence(entered, returns, list(cover.values()), steady)

@@ -187,6 +187,30 @@ def test_an_ill_defined_run_is_never_proved(loop, reachability):
     assert reachability(problem("t >= 0", **loop)) is None
 
 
+@pytest.mark.parametrize("goal", ["sqrt(x) >= 1", "1/(x + 0.5) > 0.4"])
+def test_a_goal_that_is_undefined_on_the_way_is_never_proved(goal, reachability):
+    assert reachability(problem({"goal": goal}, {"x": -2.5}, update={"x": "x + 1"})) is None
+
+
+def test_a_goal_that_some_runs_only_just_meet_has_no_margin():
+    result = verify(problem({"goal": "x >= 1"}, {"x": [0, 0.5]}, update={"x": "x + 0.3"}))
+    assert result.proved and result.margins["goal"] == 0
+
+
+def test_a_refusals_flowpipe_ends_where_a_reading_may_be_bad():
+    sensors = {"x": {"valid": [0.4, 2]}}
+    result = verify(problem("x > 0", {"x": 1}, "u = -x/2", update={"x": "x + u"}, sensors=sensors))
+    assert not result.proved and len(result.flowpipe.samples) == 3
+
+
+@pytest.mark.parametrize("spec", ["x < 3", forever("x < 3")])
+def test_a_hold_of_a_whole_day_takes_no_longer_than_one_of_seconds(spec):
+    daily = {"r": {"range": [0, 1], "hold": 86400}}
+    assert verify(
+        problem(spec, {"x": 0}, ode={"x": "50*(r - x)"}, parameters=daily, period=0.001)
+    ).proved
+
+
 def test_a_proof_carries_its_readings_and_its_horizon():
     kernel = verify(problem("x <= 2", **DECAY)).kernel
     assert kernel.proved_steps == 10

@@ -72,6 +72,7 @@ def command(
     ] = None,
     csv: Annotated[Path | None, _file("Write every sample of every run.")] = None,
     junit: Annotated[Path | None, _file("Write the checks as JUnit XML.")] = None,
+    plot: Annotated[Path | None, _file("Draw the first runs (png, svg or pdf).")] = None,
     name: Annotated[str | None, typer.Option(metavar="N", help="As for `emit`.")] = None,
     target: TargetOption = None,
     numbers: NumbersOption = None,
@@ -84,12 +85,13 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Run the emitted code in closed loop, and check the spec, the Kernel and the flowpipe."""
+    from marvel_gen.outputs import require_apart, require_picture
     from marvel_gen.program.loading import load
     from marvel_gen.simulation import campaigns, replays
-    from marvel_gen.simulation.session import require_apart
 
     problem = load(source)
-    require_apart([problem.path, replay, record, against, csv], [junit])
+    require_apart([problem.path, replay, record, against, csv], [junit, plot])
+    require_picture(plot)
     rig: RigOptions = {"device": device, "code": code, "patience": patience, "baud": baud}
     rig |= {"name": name, "target": target, "numbers": numbers, "branches": branches}
     rig["timeout"] = timeout
@@ -109,4 +111,11 @@ def command(
         typer.echo(f"Wrote {record}" if result.passed else f"{record} was not written.")
     if junit:
         junit.write_text(result.to_junit(), "utf-8")
+    if plot and result.traces and len(result.traces.rows):
+        from marvel_gen.reporting.figures import save_plot
+        from marvel_gen.reporting.scene import scene_of_traces
+
+        save_plot(scene_of_traces(problem, f"{problem.name} on {device}", result.traces), plot)
+    elif plot:
+        typer.echo(f"{plot} was not written: no run was made in closed loop.", err=True)
     raise typer.Exit(Exit.DONE if result.passed else Exit.REFUSED)

@@ -1,6 +1,6 @@
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,21 +9,29 @@ from marvel_gen.cli.common import (
     Exit,
     JsonOption,
     NumbersOption,
-    ProblemArgument,
     TargetOption,
     TimeoutOption,
     to_json,
 )
+from marvel_gen.errors import InputError
 
-FlowpipeOption = Annotated[
-    Path | None,
-    typer.Option("--flowpipe", metavar="F.json", help="Write bounds on every run to this file."),
-]
+if TYPE_CHECKING:
+    from marvel_gen import Problem, Verification
 
 
 def command(
-    source: ProblemArgument,
-    flowpipe: FlowpipeOption = None,
+    sources: Annotated[
+        list[str], typer.Argument(metavar="PROBLEM...", help="Problem files, or built-ins' names.")
+    ],
+    flowpipe: Annotated[
+        Path | None, typer.Option(metavar="F.json", help="Write bounds on every run.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="F.png", help="Draw them, with runs (png, svg or pdf).")
+    ] = None,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="F.xml", help="Write the verdicts as JUnit XML.")
+    ] = None,
     target: TargetOption = None,
     numbers: NumbersOption = None,
     branches: BranchesOption = None,
@@ -32,23 +40,71 @@ def command(
 ) -> None:
     """Prove that the closed loop meets its spec, or find a run that does not."""
     from marvel_gen import load, verify
-    from marvel_gen.problem.claims import claims
+    from marvel_gen.junit import Check, to_junit
+    from marvel_gen.outputs import require_apart, require_picture
 
-    problem = load(source)
-    result = verify(problem, target=target, numbers=numbers, branches=branches, timeout=timeout)
+    problems = list(map(load, sources))
+    if len(problems) > 1 and (flowpipe or plot):
+        raise InputError("--flowpipe and --plot take one problem", "Run it once for each.")
+    require_apart([problem.path for problem in problems], [flowpipe, plot, junit])
+    require_picture(plot)
+    verdicts = [
+        (p, verify(p, target=target, numbers=numbers, branches=branches, timeout=timeout))
+        for p in problems
+    ]
+    text = _table(verdicts) if len(verdicts) > 1 else _account(*verdicts[0])
+    if as_json:
+        documents = [_document(*verdict) for verdict in verdicts]
+        typer.echo(to_json({"problems": documents} if len(documents) > 1 else documents[0]))
+    else:
+        typer.echo(text)
+    _write_pictures(*verdicts[0], flowpipe, plot)
+    if junit:
+        checks = [Check(p.source, r.proved, f"{r.verdict}: {r.reason}") for p, r in verdicts]
+        junit.write_text(to_junit("verify", checks, text), "utf-8")
+    raise typer.Exit(Exit.DONE if all(result.proved for _, result in verdicts) else Exit.REFUSED)
+
+
+def _write_pictures(
+    problem: "Problem", result: "Verification", flowpipe: Path | None, plot: Path | None
+) -> None:
     if flowpipe and result.flowpipe:
         flowpipe.write_text(to_json(result.flowpipe.to_json()))
-    if as_json:
-        claimed = {"claims": asdict(claims(problem))} if result.proved else {}
-        typer.echo(to_json({"problem": problem.source, **result.to_json(), **claimed}))
-    elif result.proved:
-        margins = ", ".join(f"{clause} {margin:.3g}" for clause, margin in result.margins.items())
-        lines = [
-            *claims(problem).lines(),
-            f"How: {result.argument}",
-            f"Margins, at least: {margins}",
-        ]
-        typer.echo("\n".join([f"{problem.source}: proved", *lines]))
-    else:
-        typer.echo(f"{problem.source}: {result.verdict}\n{result.reason}")
-    raise typer.Exit(Exit.DONE if result.proved else Exit.REFUSED)
+    elif flowpipe:
+        typer.echo(f"{flowpipe} was not written: this verdict has no flowpipe.", err=True)
+    if plot:
+        from marvel_gen.reporting.figures import save_plot
+        from marvel_gen.reporting.scene import scene_of_verdict
+
+        save_plot(scene_of_verdict(problem, result), plot)
+
+
+def _document(problem: "Problem", result: "Verification") -> dict[str, object]:
+    from marvel_gen.problem.claims import claims
+
+    claimed = {"claims": asdict(claims(problem))} if result.proved else {}
+    return {"problem": problem.source, **result.to_json(), **claimed}
+
+
+def _margins(result: "Verification") -> str:
+    return ", ".join(f"{clause} {margin:.3g}" for clause, margin in result.margins.items())
+
+
+def _account(problem: "Problem", result: "Verification") -> str:
+    from marvel_gen.problem.claims import claims
+
+    lines = [result.reason]
+    if result.proved:
+        how, margins = f"How: {result.argument}", f"Margins, at least: {_margins(result)}"
+        lines = [*claims(problem).lines(), how, margins]
+    return "\n".join([f"{problem.source}: {result.verdict}", *lines])
+
+
+def _table(verdicts: list[tuple["Problem", "Verification"]]) -> str:
+    width, lines = max(len(problem.source) for problem, _ in verdicts), []
+    for problem, result in verdicts:
+        lasting = "for ever" if problem.spec.forever else f"for {problem.spec.steps} steps"
+        detail = f"{lasting}; margins {_margins(result)}" if result.proved else result.reason
+        lines.append(f"{problem.source:{width}}  {result.verdict:8}  {detail}")
+    count = sum(result.proved for _, result in verdicts)
+    return "\n".join([*lines, f"{count} of {len(verdicts)} proved"])

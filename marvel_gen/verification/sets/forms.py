@@ -3,6 +3,7 @@
 A form is one row of a matrix. For each run that a set of forms covers, there is one choice of all
 the variables and symbols in [-1, 1] at which every form is within its ERROR of the run's value.
 That value also lies from LOW to HIGH, which is often tighter, and may be exact or unbounded.
+A LOW above its HIGH shows that no run is covered at all.
 
 An operation writes coefficients and returns an error; `settle` then completes the row.
 """

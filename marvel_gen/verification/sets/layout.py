@@ -62,7 +62,7 @@ class Jumps(NamedTuple):
     rows: Integers  # each jumping parameter's row and its timer's
     earliest: Floats  # from this value of its timer, it may jump within the period
     period: float  # rounded up
-    settled: Floats  # from this value of its timer, nothing tells times apart
+    settled: Floats  # at least its hold; from this value, a timer may as well be any later one
 
 
 class Ode(NamedTuple):

@@ -86,7 +86,8 @@ def _run_piece(machine: Machine, stage: Stage, pool: Pool, piece: int, cuts: boo
     """Where the piece forks, a first pass over the paths counts them and takes their moments.
 
     A second pass makes each path a piece, or joins them: the piece then keeps its own rows, and
-    each output becomes its regression on them plus what is left over on any path.
+    each output becomes its regression on them plus what is left over on any path. Both passes
+    start from the same piece, so they meet the same paths. An empty `machine.path` means no fork.
     """
     tape, registers, tallies = stage.tape, pool.registers, pool.tallies
     forms, rows, space = pool.pieces[piece], pool.pieces.shape[1], machine.space

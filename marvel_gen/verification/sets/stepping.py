@@ -4,6 +4,8 @@ Let x be a true solution, whose inputs w vary, and y the solution from the same 
 at its mean over the step. y is a Taylor polynomial plus Lagrange's remainder, and x - y is bounded
 by a differential inequality. Both bounds assume that x and y stay in a guessed box. If the bounds
 lie strictly inside that box, neither can be the first to leave it, so the guess was right.
+
+Of a varying row only the ERROR varies within a step; whatever has a symbol is constant.
 """
 
 from enum import IntEnum
