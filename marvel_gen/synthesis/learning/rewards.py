@@ -31,7 +31,6 @@ class Outcome(NamedTuple):
     rewards: Floats
     ended: Flags  # at its goal, or lost
     safe: Flags
-    strayed: Floats  # how far outside the spec, in units of each margin's scale
 
 
 def at_least_zero(value: Expression) -> Expression:
@@ -64,6 +63,7 @@ class Reward:
         sizes = np.nan_to_num(np.abs(first), posinf=0).mean(axis=0)
         self.scales = np.where(sizes > 1e-12, sizes, 1.0)
 
+    @np.errstate(all="ignore")
     def score(self, log: Log, first_step: int = 0) -> Outcome:
         """A run that is lost pays at once for all the periods that it misses."""
         steps = first_step + 1 + np.arange(log.after.shape[1])
@@ -88,13 +88,11 @@ class Reward:
             np.where(lost, worst * (self.steps - steps + 1), rewards),
             lost | (ends_at_goal & (distance == 0)),
             least >= 0,
-            strayed,
         )
 
     def returns(self, log: Log) -> Floats:
         """The discounted reward of each run, from a log that begins at its start."""
-        with np.errstate(all="ignore"):
-            rewards, ended, *_ = self.score(log)
+        rewards, ended, _ = self.score(log)
         alive: Flags = np.cumsum(ended, axis=1) - ended == 0
         return np.asarray(np.where(alive, rewards, 0) @ self.discount ** np.arange(ended.shape[1]))
 

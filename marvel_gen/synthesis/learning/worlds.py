@@ -12,6 +12,7 @@ from marvel_gen.dynamics.tape import Floats
 from marvel_gen.problem.model import Controller, Problem
 from marvel_gen.program.kernel import Build, Kernel
 from marvel_gen.program.lowering import lower
+from marvel_gen.program.names import NamePool
 from marvel_gen.synthesis.learning.rewards import ACCURACY, Flags, Reward
 
 
@@ -53,6 +54,13 @@ def lawless_kernel(problem: Problem) -> Kernel:
     return driven(lower(replace(problem, controller=placeholder), Build("c", "float64", "hard")))
 
 
+def name_pool(problem: Problem) -> NamePool:
+    """For a program's own names, which must not hide any of the problem's."""
+    plant = problem.plant
+    tables = plant.dynamics, plant.lets, plant.parameters, plant.disturbances
+    return NamePool(set().union(problem.sensors, problem.actuators, *tables))
+
+
 def commands_of(problem: Problem) -> dict[str, Command]:
     commands = {}
     for name, actuator in problem.actuators.items():
@@ -79,9 +87,7 @@ class ProblemWorld:
         return self.runs.values(self.loop.readings.values())
 
     def step(self, commands: Floats) -> tuple[Floats, Floats, Flags]:
-        with np.errstate(all="ignore"):
-            self.log = self.runs.step(commands)
-            self.outcome = self.reward.score(self.log, self._step)
+        self.outcome = self.reward.score(self.runs.step(commands), self._step)
         self._step += 1
         ended = self.outcome.ended[:, 0]
         self.runs.fates[ended] = Fate.ESCAPED  # which spares the simulator any more work on them

@@ -1,0 +1,147 @@
+"""`learn`: from a problem alone to a short program that gate 1 proves."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Literal, get_args
+
+import numpy as np
+import tomlkit
+
+from marvel_gen.errors import InputError, suggestion
+from marvel_gen.problem.model import Branches, Numbers, Problem, Target
+from marvel_gen.program.kernel import Build
+from marvel_gen.program.loading import loads
+from marvel_gen.program.lowering import choose_build, controller_of
+from marvel_gen.synthesis.learning.ensembles import Primitive
+from marvel_gen.synthesis.learning.keeping import Keeper
+from marvel_gen.synthesis.learning.languages import DEFAULT_DEPTH, Language, LeafKind
+from marvel_gen.synthesis.learning.policies import Policy
+from marvel_gen.synthesis.learning.proposals import Proposer
+from marvel_gen.synthesis.learning.sketches import MOST_DIGITS, Sketch
+from marvel_gen.synthesis.obstacles import unsafe_start
+from marvel_gen.synthesis.repairing import DEFAULT_TIMEOUT
+from marvel_gen.synthesis.repairing import _unproved as unproved
+from marvel_gen.synthesis.results import Repair
+from marvel_gen.synthesis.tuning import Iteration, Session, Tuner
+from marvel_gen.verification.verifier import verify
+
+Method = Literal["auto", "reinforcement"]
+_ROUNDS = 12
+_GENERATIONS = 200  # of repair for each proposal of the first round; later rounds get more
+_LAST_LOOK = 2.0  # seconds for the verdict on an attempt that the search could not prove
+
+
+def learn(
+    problem: Problem,
+    *,
+    leaves: LeafKind = "auto",
+    depth: int = DEFAULT_DEPTH,
+    primitives: Mapping[str, Primitive] | None = None,
+    method: Method = "auto",
+    seed: int = 0,
+    target: Target | None = None,
+    numbers: Numbers | None = None,
+    branches: Branches | None = None,
+    timeout: float | None = None,
+    progress: Callable[[Iteration], None] | None = None,
+) -> Repair:
+    """The problem with a new, proved controller, or else with the best attempt. Writes no file.
+
+    Any controller that it has is dropped. A timeout or Ctrl-C ends the search, and the result
+    says so.
+    """
+    language = Language(leaves, depth, primitives or {})
+    if method not in get_args(Method):
+        raise InputError(f"`{method}` is not a method", suggestion(method, get_args(Method)))
+    if networks := [name for name, law in language.primitives.items() if not isinstance(law, str)]:
+        cause = f"the primitive `{networks[0]}` is no formula, so it cannot be proved or emitted"
+        raise InputError(cause, "Use `train`, or make it a program with `marvel-gen extract`.")
+    if seed < 0:
+        raise InputError("the seed is negative", "Use 0 or more.")
+    discrete = any(actuator.values for actuator in problem.actuators.values())
+    build = choose_build(problem, target, numbers, branches or ("hard" if discrete else "smooth"))
+    session = Session(np.random.default_rng(seed), math.inf, progress)
+    job = _Job(problem, language, build, session)
+    # From here, so that compiling on first use is not counted.
+    session.deadline = time.monotonic() + (DEFAULT_TIMEOUT if timeout is None else timeout)
+    return job.run(method == "reinforcement")
+
+
+def _without_controller(problem: Problem) -> Problem:
+    document = tomlkit.parse(problem.text)
+    document.pop("controller", None)
+    try:
+        return loads(tomlkit.dumps(document), problem.name)
+    except InputError as error:
+        fix = "It names memory of the controller that `learn` replaces. Use `repair` to keep that."
+        raise InputError(error.cause, fix, file=problem.source, key=error.key) from error
+
+
+class _Job:
+    def __init__(self, given: Problem, language: Language, build: Build, session: Session) -> None:
+        self.given, self.build, self.session = given, build, session
+        # Fixed point has no constants to tune, so its programs are found in floats.
+        tuned = replace(build, numbers="float32") if build.numbers == "fixed" else build
+        self.proposer = Proposer(_without_controller(given), language, tuned, session)
+        self.attempts: list[tuple[Sketch, Tuner]] = []
+        sketch, _ = self._attempt(self.proposer.plain.drawn(0, session.random))
+        self._unsafe_start = unsafe_start(sketch.judge.problem, sketch.judge.simulator.kernel)
+        sketch.judge.prover.warm_up()
+
+    def run(self, reinforce: bool) -> Repair:
+        if start := self._unsafe_start:
+            return self._best(f"No controller can meet this spec: it is unsafe at t = 0 from {start}")
+        try:
+            for number in range(_ROUNDS):
+                # A reward of the user's own comes first: a guess would meet the spec and ignore it.
+                for_reward = number == 0 and self.given.training.reward is not None
+                for only_trained in [True] if reinforce else [True, False][not for_reward :]:
+                    for policy in self.proposer.round(number, only_trained):
+                        if result := self._proved(policy, _GENERATIONS * (1 + number)):
+                            return result
+        except TimeoutError:
+            return self._best("Time ran out")
+        except KeyboardInterrupt:
+            return self._best("The search was interrupted")
+        return self._best("The search found no proof")
+
+    def _attempt(self, policy: Policy) -> tuple[Sketch, Tuner]:
+        sketch = self.proposer.sketch(policy)
+        self.attempts.append((sketch, sketch.tuner(policy.parameters, self.session)))
+        return self.attempts[-1]
+
+    def _proved(self, policy: Policy, generations: int) -> Repair | None:
+        sketch, tuner = self._attempt(policy)
+        if not tuner.search("evolution", generations):
+            return None
+        if self.given.training.reward:
+            (keeper := Keeper(tuner)).run()
+            as_good = keeper.reward_keeper()
+        else:
+            as_good = sketch.margin_keeper(tuner.best)
+        whole = tuner.best
+        digits = sketch.shorten(tuner, as_good)
+        for version in (tuner.best, digits), (whole, MOST_DIGITS):
+            if (result := self._judged(sketch.written(*version), None)).proved:
+                return result
+        self.attempts.pop()
+        return None
+
+    def _best(self, ending: str) -> Repair:
+        if trained := self.proposer.trainer.best:
+            self._attempt(trained.policy)
+        sketch, tuner = min(self.attempts, key=lambda attempt: attempt[1].grade)
+        written = sketch.written(tuner.best, MOST_DIGITS if tuner.proved else 6)
+        if (result := self._judged(written, None if tuner.proved else _LAST_LOOK)).proved:
+            return result
+        loss, why = result.verification.loss, result.verification.reason
+        return unproved(result, f"{ending}. The best attempt has a loss of {loss:.3g}. {why}")
+
+    def _judged(self, written: Problem, timeout: float | None) -> Repair:
+        """Gate 1 on the very text. Nothing of the search's is trusted."""
+        target, numbers = self.build.target, self.build.numbers
+        verdict = verify(written, target=target, numbers=numbers, timeout=timeout)
+        program = controller_of(written).program
+        return Repair(self.given, written, verdict, [], self.session.history, program=program)

@@ -1,0 +1,179 @@
+"""Linear-quadratic regulators for a plant, from the bands that its spec names."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from marvel_gen.dynamics.simulator import Simulator
+from marvel_gen.dynamics.tape import Floats
+from marvel_gen.problem.expressions import Apply, Expression, Number, Operator
+from marvel_gen.problem.model import Problem, Range
+from marvel_gen.synthesis.learning.frames import Frame
+from marvel_gen.synthesis.learning.rewards import at_least_zero, watching
+from marvel_gen.synthesis.learning.worlds import ProblemWorld, lawless_kernel
+
+_PRICES = 10.0 ** np.arange(-2, 5)  # of a standard command, against an error that fills its band
+_NEWTON_STEPS = 6
+_PROBES = 256
+_NUDGE = 0.02  # of a state's size
+
+
+def _orderings(formula: Expression) -> Iterator[tuple[Expression, Expression]]:
+    """The smaller and the larger side of each comparison that is not negated."""
+    match formula:
+        case Apply(Operator.AND | Operator.OR, operands):
+            for operand in operands:
+                yield from _orderings(operand)
+        case Apply(Operator.LESS | Operator.LESS_EQUAL, (small, large)) | Apply(
+            Operator.GREATER | Operator.GREATER_EQUAL, (large, small)
+        ):
+            if isinstance(small, Apply) and small.operator is Operator.ABS:
+                small = small.operands[0]
+                yield Apply(Operator.NEGATE, (large,)), small
+            yield small, large
+
+
+def _band_margins(problem: Problem) -> Iterator[Expression]:
+    """For each `low <= x <= high` of the spec, x - low and then high - x."""
+    spec = problem.spec
+    for formula in filter(None, (*spec.safe.values(), spec.goal, spec.final)):
+        for (low, value), (same, high) in product(list(_orderings(formula)), repeat=2):
+            if value == same and not isinstance(value, Number):
+                yield Apply(Operator.SUBTRACT, (value, low))
+                yield Apply(Operator.SUBTRACT, (high, value))
+
+
+def _idealised(problem: Problem) -> Problem:
+    """Without noise, delays and limits, and with states that start wherever they are put."""
+    zero, plant = Number(Fraction(0)), problem.plant
+    calm = {name: Range(*[sum(ends) / Fraction(2)] * 2) for name, ends in plant.disturbances.items()}
+    return replace(
+        problem,
+        plant=replace(plant, disturbances=calm),
+        sensors={
+            name: replace(s, noise=Fraction(0), resolution=None, delay=0, every=1, valid=None)
+            for name, s in problem.sensors.items()
+        },
+        actuators={
+            name: replace(a, limits=None, values=None, resolution=None, delay=0)
+            for name, a in problem.actuators.items()
+        },
+        spec=replace(problem.spec, initial=dict.fromkeys(problem.states, (zero, zero))),
+    )
+
+
+class Linear(NamedTuple):
+    """Matrices over z = (states, parameters, 1, commands), all in standard units."""
+
+    following: Floats  # the next z, but for the commands
+    readings: Floats
+    errors: Floats  # from the middle of each band, in half widths
+
+
+class Regulators:
+    """`gains[k] @ known(world)` are standard commands. They come in rising price of commands."""
+
+    def __init__(self, world: ProblemWorld, commands: Frame, random: np.random.Generator) -> None:
+        problem, self.commands, self.random = world.problem, commands, random
+        self.states, self.steps = len(problem.states), problem.spec.steps
+        ideal = _idealised(watching(problem, map(at_least_zero, _band_margins(problem))))
+        self.simulator = Simulator(ideal, lawless_kernel(ideal))
+        self._rows = [*world.loop.states.values(), *world.loop.parameters.values()]
+        world.reset(_PROBES, random)
+        starts = world.runs.values(self._rows)
+        sizes = np.abs(starts).max(axis=0)
+        self.frame = Frame(starts.mean(axis=0), np.where(sizes > 0, sizes, 1.0))
+        self.gains: list[Floats] = []
+        self.models: list[Linear] = []
+        point = np.zeros(len(self._rows) + 1 + len(commands.centre))
+        point[len(self._rows)] = 1
+        for step in range(_NEWTON_STEPS + 1):
+            if (model := self._linearised(point)) is None:
+                break
+            self.models.append(model)
+            point = self._balance(model, point)
+            if step in (0, _NEWTON_STEPS):
+                self.gains += self._riccati(model, point)
+
+    def known(self, world: ProblemWorld) -> Floats:
+        return self.frame.with_one(world.runs.values(self._rows))
+
+    @property
+    def hidden_states(self) -> bool:
+        """True if the readings of one sample do not tell the states."""
+        if not self.models:
+            return False
+        seen = self.models[-1].readings[:, : self.states]
+        seen = seen / (np.abs(seen).max(axis=1, keepdims=True) + 1e-30)
+        return bool(np.linalg.matrix_rank(seen, tol=1e-3) < self.states)
+
+    def measured_errors(self) -> Floats:
+        """The errors of the tightest bands, one a command, as factors of the readings and of 1."""
+        found: dict[tuple[float, ...], list[float]] = {}
+        for model in self.models[-1:]:
+            known = np.vstack([model.readings, np.eye(model.readings.shape[1])[len(self._rows)]])
+            for error in sorted(model.errors, key=lambda row: -np.abs(row[: self.states]).max()):
+                factors = np.linalg.lstsq(known.T, error, rcond=1e-6)[0]
+                if np.abs(factors @ known - error).max() < 1e-3 * np.abs(error[: self.states]).max():
+                    factors[np.abs(factors) * np.abs(known).max(axis=1) < 1e-4] = 0
+                    factors /= np.abs(factors[:-1]).max()
+                    short = [float(f"{factor:.4g}") for factor in factors]
+                    found.setdefault(tuple(short[:-1]), short)
+        tightest = list(found.values())[: len(self.commands.centre)]
+        return np.reshape(tightest, (-1, len(self.simulator.loop.readings) + 1))
+
+    def _linearised(self, point: Floats) -> Linear | None:
+        """A least-squares fit to single periods from near this point. None if they fail."""
+        loop, space, states = self.simulator.loop, self.simulator.space(self.steps), self.states
+        draws = self.random.random((_PROBES, space.size))
+        space.parts(draws)[1][:] = 1  # so that no parameter jumps
+        scenarios = space.scenarios(draws)
+        near = point + _NUDGE * self.random.standard_normal((_PROBES, len(point)))
+        actual = self.frame.actual(near[:, : len(self._rows)])
+        scenarios.first[:, self._rows[:states]] = actual[:, :states]
+        runs, commands = self.simulator.start(scenarios), near[:, len(self._rows) + 1 :]
+        before = np.hstack([self.frame.with_one(runs.values(self._rows)), commands])
+        readings = runs.values(loop.readings.values())
+        margins = runs.step(self.commands.actual(commands)).after[:, 0]
+        after = self.frame.with_one(runs.values(self._rows))
+        above, below = margins[:, ::2], margins[:, 1::2]
+        widths = (above + below).mean(axis=0)
+        errors = ((above - below) / np.where(widths > 0, widths, np.inf))[:, widths > 0]
+        if not all(np.isfinite(part).all() for part in (after, readings, errors)):
+            return None
+        following, sensed = (np.linalg.lstsq(before, part)[0].T for part in (after, readings))
+        banded = np.linalg.lstsq(np.hstack([after, commands]), errors)[0].T
+        return Linear(following, sensed, banded)
+
+    def _balance(self, model: Linear, point: Floats) -> Floats:
+        """The nearest point at which the model rests in the middle of its bands."""
+        drift = (model.following - np.eye(*model.following.shape))[: self.states]
+        drift /= np.abs(drift).max(axis=1, keepdims=True) + 1e-12
+        wishes = np.vstack([1e4 * drift, model.errors])
+        free = np.r_[: self.states, len(self._rows) + 1 : len(point)]
+        slopes, moved = wishes[:, free], point.copy()
+        curvature = slopes.T @ slopes + 1e-3 * np.eye(len(free))
+        moved[free] -= np.linalg.solve(curvature, slopes.T @ wishes @ point)
+        return moved
+
+    def _riccati(self, model: Linear, rest: Floats) -> list[Floats]:
+        """Half a horizon's worth of steps, for all prices at once."""
+        count, size = model.following.shape
+        away = np.eye(size) - np.outer(rest, np.eye(size)[count - 1])
+        states, commands = away[: self.states], away[count:]
+        cost = model.errors.T @ model.errors + 0.01 * states.T @ states
+        cost = cost + _PRICES[:, None, None] * (commands.T @ commands)
+        value = cost[:, :count, :count]
+        with np.errstate(all="ignore"):
+            for _ in range(min(self.steps // 2 + 1, 1000)):
+                whole = cost + model.following.T @ value @ model.following
+                gains = -np.linalg.solve(whole[:, count:, count:], whole[:, count:, :count])
+                value = whole[:, :count, :count] + whole[:, :count, count:] @ gains
+                value = (value + value.mT) / 2
+                if not np.abs(value).max() < 1e14:
+                    break
+        return [gain for gain in gains if np.isfinite(gain).all()]

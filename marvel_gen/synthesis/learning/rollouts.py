@@ -1,0 +1,75 @@
+"""Batches of runs under a policy, and how much better than usual each action turned out."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from marvel_gen.dynamics.tape import Floats
+from marvel_gen.synthesis.learning.policies import Grammar
+from marvel_gen.synthesis.learning.rewards import Flags
+from marvel_gen.synthesis.learning.worlds import World
+
+_TRACE = 0.97  # the lambda of generalised advantage estimation (Schulman et al., 2016)
+
+
+class Batch(NamedTuple):
+    """By step and run. Entries are zero where a run is not `alive`."""
+
+    alive: Flags
+    readings: Floats
+    inputs: Floats
+    means: Floats
+    actions: Floats  # standard commands, before any limit
+    rewards: Floats
+
+    def returns(self, discount: float) -> Floats:
+        return np.asarray(discount ** np.arange(len(self.rewards)) @ self.rewards)
+
+
+def roll(
+    world: World,
+    grammar: Grammar,
+    mean: Callable[[Floats], Floats],
+    noise: Floats | float,
+    runs: int,
+    random: np.random.Generator,
+) -> Batch:
+    readings, observe = world.reset(runs, random), grammar.observer()
+    alive, steps = np.ones(runs, bool), []
+    with np.errstate(all="ignore"):
+        while alive.any() and len(steps) < world.steps:
+            means = mean(inputs := observe(readings))
+            actions = means + noise * random.standard_normal(means.shape)
+            following, rewards, ended = world.step(grammar.actual(actions))
+            steps.append((alive, readings[:, : len(world.sensors)], inputs, means, actions, rewards))
+            readings, alive = following, alive & ~ended
+    living, *columns = map(np.array, zip(*steps, strict=True))
+    for column in columns:
+        column[~living] = 0
+    return Batch(living, *(np.nan_to_num(column).clip(-1e30, 1e30) for column in columns))
+
+
+def _summed_backwards(values: Floats, factor: float) -> Floats:
+    sums = values.copy()
+    for step in range(len(sums) - 2, -1, -1):
+        sums[step] += factor * sums[step + 1]
+    return sums
+
+
+def advantages(batch: Batch, discount: float) -> Floats:
+    """Of the living samples, in standard units. The baseline is a fit to readings and time."""
+    alive = batch.alive
+    seen = batch.readings[alive]
+    middle = np.median(seen, axis=0)
+    seen = np.arcsinh((seen - middle) / (np.abs(seen - middle).mean(axis=0) + 1e-30))
+    time = np.nonzero(alive)[0][:, None] / len(alive)
+    first, second = np.triu_indices(min(seen.shape[1], 8))
+    features = np.hstack([seen, seen * time, seen[:, first] * seen[:, second], time ** range(4)])
+    targets = _summed_backwards(batch.rewards, discount)[alive]
+    curvature = features.T @ features + 1e-6 * len(features) * np.eye(features.shape[1])
+    values = np.zeros((len(alive) + 1, alive.shape[1]))
+    values[:-1][alive] = features @ np.linalg.solve(curvature, features.T @ targets)
+    surprises = batch.rewards + discount * values[1:] - values[:-1]
+    gains = _summed_backwards(surprises, discount * _TRACE)[alive]
+    return np.asarray((gains - gains.mean()) / (gains.std() + 1e-30))

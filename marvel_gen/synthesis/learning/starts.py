@@ -1,0 +1,97 @@
+"""Cheap first guesses for a problem: the sizes of its signals, and imitations of regulators."""
+
+import numpy as np
+
+from marvel_gen.dynamics.stepping import Fate
+from marvel_gen.dynamics.tape import Floats
+from marvel_gen.synthesis.learning.frames import Frame, frame_of
+from marvel_gen.synthesis.learning.leaves import Constant
+from marvel_gen.synthesis.learning.policies import Grammar, Policy
+from marvel_gen.synthesis.learning.regulators import Regulators
+from marvel_gen.synthesis.learning.rollouts import Batch, roll
+from marvel_gen.synthesis.learning.worlds import ProblemWorld, World
+
+_SIZES = 10.0 ** np.arange(-6, 7.1, 0.5)
+_RUNS = 8  # for each regulator
+_SHAKE = 0.05  # standard commands; it makes runs leave the line that one law would keep them on
+
+
+def command_frame(world: World, sizes: Floats | float = 1.0) -> Frame:
+    """Half of each command's range, or else its size."""
+    low, high = np.array([command[:2] for command in world.commands.values()]).T
+    bounded = np.isfinite(high - low) & (high > low)
+    low, high = np.where(bounded, low, -sizes), np.where(bounded, high, sizes)
+    return Frame((low + high) / 2, (high - low) / 2)
+
+
+def felt_sizes(world: ProblemWorld) -> Floats:
+    """For each command, the least that soon moves a margin by its scale, or a state tenfold."""
+    pushes = np.kron(np.eye(len(world.commands)), _SIZES[:, None])
+    pushes = np.vstack([pushes, np.zeros(len(world.commands))])
+    simulator, rows = world.reward.simulator, world.loop.states.values()
+    space = simulator.space(world.steps)
+    ends = space.scenarios(np.outer([0, 1], np.ones(space.size)))
+    sizes = np.abs(simulator.start(ends).values(rows)).max(axis=0)
+    scales = np.concatenate([world.reward.scales, np.where(sizes > 0, 10 * sizes, np.inf)])
+    runs = simulator.start(space.scenarios(np.full((len(pushes), space.size), 0.5)))
+    felt = np.zeros(len(pushes) - 1, bool)
+    for step in range(world.problem.spec.steps):
+        values = np.hstack([runs.step(pushes).after[:, 0], runs.values(rows)])
+        with np.errstate(invalid="ignore"):
+            felt |= ~(np.abs(values[:-1] - values[-1]) < scales).all(axis=1)
+        runs.fates[:-1][felt] = Fate.ESCAPED
+        if step >= min(world.problem.spec.steps // 4, 100) and felt.any():
+            break
+    by_command = felt.reshape(-1, len(_SIZES))
+    return np.where(by_command.any(axis=1), _SIZES[by_command.argmax(axis=1)], 1.0)
+
+
+def bare_grammar(world: World, commands: Frame) -> Grammar:
+    """For runs that are made before the readings' sizes are known."""
+    count = len(world.sensors)
+    unit = Frame(np.zeros(count), np.ones(count))
+    return Grammar(world.sensors, world.commands, unit, Constant(commands))
+
+
+def wandering(world: World, commands: Frame, runs: int, random: np.random.Generator) -> Batch:
+    """Runs under noise around commands that differ from run to run."""
+    offsets = 0.3 * random.standard_normal((runs, len(world.commands)))
+    return roll(world, bare_grammar(world, commands), lambda _: offsets, 0.5, runs, random)
+
+
+def reading_frame(world: World, batches: list[Batch]) -> Frame:
+    """From the starts and from the better half of the steps, as the rest may be blowing up."""
+    batch = max(batches, key=lambda batch: batch.returns(world.discount).mean())
+    usual = batch.alive & (batch.rewards >= np.median(batch.rewards[batch.alive]))
+    firsts = np.repeat(batch.readings[0], max(usual.sum() // (4 * usual.shape[1]), 1), axis=0)
+    return frame_of(np.vstack([firsts, batch.readings[usual]]))
+
+
+def demonstrations(
+    world: ProblemWorld, regulators: Regulators, random: np.random.Generator
+) -> list[Batch]:
+    """Runs of each regulator. They see the true state, which a program may not."""
+    if not regulators.gains:
+        return []
+    gains = np.repeat(regulators.gains, _RUNS, axis=0)
+
+    def regulate(_: Floats) -> Floats:
+        return np.asarray(np.einsum("rcz,rz->rc", gains, regulators.known(world)))
+
+    grammar = bare_grammar(world, regulators.commands)
+    batch = roll(world, grammar, regulate, _SHAKE, len(gains), random)
+    shares = (slice(first, first + _RUNS) for first in range(0, len(gains), _RUNS))
+    return [Batch(*(column[:, share] for column in batch)) for share in shares]
+
+
+def imitations(grammar: Grammar, batches: list[Batch], random: np.random.Generator) -> list[Policy]:
+    """For each batch, the single leaf whose commands are nearest to its own."""
+    observe, blank = grammar.observer(), grammar.drawn(0, random)
+    blank.parameters[:] = 0
+    if not batches:
+        return [blank]
+    readings = np.concatenate([batch.readings for batch in batches], axis=1)
+    inputs = np.split(np.array([observe(step) for step in readings]), len(batches), axis=1)
+    usable = [batch.alive & (np.abs(batch.means) < 1e3).all(axis=2) for batch in batches]
+    triples = zip(batches, inputs, usable, strict=True)
+    return [blank, *(blank.fitted(seen[at], b.means[at]) for b, seen, at in triples if at.any())]
