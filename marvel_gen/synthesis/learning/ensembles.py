@@ -11,7 +11,7 @@ from marvel_gen.errors import InputError, located, suggestion
 from marvel_gen.problem.expressions import evaluate, names_in
 from marvel_gen.problem.parsing import parse_number
 from marvel_gen.program.names import NamePool
-from marvel_gen.synthesis.knobs import _ON_ARRAYS as ON_ARRAYS
+from marvel_gen.synthesis.knobs import ON_ARRAYS
 from marvel_gen.synthesis.learning.frames import Frame, Literal, listed
 from marvel_gen.synthesis.learning.leaves import Observer, Preamble
 from marvel_gen.synthesis.learning.worlds import World
@@ -34,7 +34,9 @@ class Blend:
             with located(key=f"primitive `{name}`"):
                 if not name.isidentifier() or keyword.iskeyword(name):
                     raise InputError("that is not a name", "Use letters, digits and `_`.")
-                wishes = [f"{name}_{c}" for c in world.commands] if len(world.commands) > 1 else [name]
+                wishes = (
+                    [f"{name}_{c}" for c in world.commands] if len(world.commands) > 1 else [name]
+                )
                 self._names.append(names := [pool.fresh(wish) for wish in wishes])
                 if isinstance(primitive, str):
                     formulas = [" ".join(part.split()) for part in primitive.split(";")]

@@ -39,6 +39,11 @@ def frame_of(samples: Floats) -> Frame:
     return Frame(centre, np.where(spread > 1e-12, spread, 1.0))
 
 
+def linear_fit(given: Floats, wanted: Floats) -> Floats:
+    """The matrix that brings `given @ matrix` nearest to `wanted`."""
+    return np.asarray(np.linalg.lstsq(given, wanted)[0])
+
+
 def spelt(number: Literal) -> str:
     return number if isinstance(number, str) else repr(float(number) + 0.0).removesuffix(".0")
 

@@ -13,7 +13,7 @@ from marvel_gen.dynamics.tape import Floats
 from marvel_gen.synthesis.judging import Grade, Stage
 from marvel_gen.synthesis.knobs import Slots
 from marvel_gen.synthesis.learning.rewards import ACCURACY, Reward
-from marvel_gen.synthesis.learning.trust_region import Multiplier, fisher_of, natural_step
+from marvel_gen.synthesis.learning.trust_region import Lagrangian, both_ways, fisher_of, region_axes
 from marvel_gen.synthesis.tuning import Tuner
 
 _ITERATIONS, _PATIENCE = 60, 4
@@ -37,7 +37,7 @@ def proves(tuner: Tuner, candidate: Floats) -> bool:
 
 
 class Keeper:
-    """Raises the reward of `tuner.best`, which is proved before, after and at any moment between."""
+    """Raises the reward of `tuner.best`, which stays proved whenever this is stopped."""
 
     def __init__(self, tuner: Tuner) -> None:
         self.tuner, judge = tuner, tuner.judge
@@ -57,10 +57,10 @@ class Keeper:
 
     def run(self) -> None:
         tuner, divergence, stale = self.tuner, _DIVERGENCE, 0
-        point, multiplier = tuner.best, Multiplier()
+        point, lagrangian = tuner.best, Lagrangian()
         for _ in range(_ITERATIONS * bool(len(point))):
             before = self.best
-            point = self._step(point, divergence, multiplier)
+            point = self._step(point, divergence, lagrangian)
             stale = 0 if self.best > before else stale + 1
             if stale == _PATIENCE:
                 point, divergence, stale = tuner.best, divergence / 4, 0
@@ -75,28 +75,28 @@ class Keeper:
         least = self.first + _KEPT_GAIN * (self.best - self.first) - 1e-3 * abs(self.best)
         return lambda candidate: bool(self.rewards(candidate[None])[0] >= least)
 
-    def _step(self, point: Floats, divergence: float, multiplier: Multiplier) -> Floats:
+    def _step(self, point: Floats, divergence: float, lagrangian: Lagrangian) -> Floats:
         tuner, count = self.tuner, len(point)
         fisher = self._fisher(point) + _RIDGE * np.eye(count)
-        curvatures, axes = np.linalg.eigh(fisher)
-        moves = (axes * np.sqrt(2 * divergence / curvatures)).T
-        probes = self._tidy(point + tuner.sizes * np.vstack([moves, -moves, np.zeros(count)]))
+        moves = region_axes(fisher, divergence)
+        probes = self._tidy(point + tuner.sizes * both_ways(moves))
         rewards, losses = self.rewards(probes), self._losses(np.vstack([probes, tuner.best]))
         # A proof that splits its boxes leaves some loss in the one quick attempt.
         losses = np.maximum(losses[:-1] - losses[-1], 0)
         for index in np.argsort(np.where(losses > 0, np.inf, -rewards), kind="stable")[:2]:
             if rewards[index] > self.best and proves(tuner, probes[index]):
                 tuner.best, self.best = probes[index], float(rewards[index])
-        gain, danger = ((values[:count] - values[count:-1]) / 2 for values in (rewards, losses))
-        gradient = np.linalg.solve(moves, multiplier.combined(gain, danger, losses[-1]))
-        return self._tidy(point + tuner.sizes * natural_step(gradient, fisher, divergence))
+        gains = (rewards[:count] - rewards[count:-1]) / 2
+        return self._tidy(point + tuner.sizes * lagrangian.step(moves, gains, losses))
 
     def _losses(self, candidates: Floats) -> Floats:
         """Abstract safety losses. A flowpipe that blew up counts as more than any other."""
         untried = [Grade(Stage.UNTRIED, 0.0, 0.0)] * len(candidates)
         grades = self.tuner.judge.enclose(candidates, untried)
         worst = max(g.loss if g.stage <= Stage.ENCLOSED else 0.0 for g in grades) or 1.0
-        return np.array([g.loss if g.stage <= Stage.ENCLOSED else worst * (2 + g.loss) for g in grades])
+        return np.array(
+            [g.loss if g.stage <= Stage.ENCLOSED else worst * (2 + g.loss) for g in grades]
+        )
 
     def _fisher(self, point: Floats) -> Floats:
         """In units of the knobs' sizes, over samples of this candidate's own runs."""
@@ -113,7 +113,9 @@ class Keeper:
         commands = runs.advance(1, keep_rows=True).rows[:, 0, list(runs.loop.commands.values())]
         commands = np.nan_to_num(commands).reshape(len(nudged), len(rows), -1)
         noise = np.maximum(commands[0].std(axis=0), 0.3 * np.abs(commands).mean(axis=(0, 1)))
-        return fisher_of(np.moveaxis(commands[1:] - commands[0], 0, -1) / (1e-2 * noise[:, None] + 1e-30))
+        return fisher_of(
+            np.moveaxis(commands[1:] - commands[0], 0, -1) / (1e-2 * noise[:, None] + 1e-30)
+        )
 
     def _tidy(self, candidates: Floats) -> Floats:
         short = np.vectorize(lambda value: float(f"{value:.{_DIGITS}g}"))(candidates)

@@ -21,8 +21,7 @@ from marvel_gen.synthesis.learning.policies import Policy
 from marvel_gen.synthesis.learning.proposals import Proposer
 from marvel_gen.synthesis.learning.sketches import MOST_DIGITS, Sketch
 from marvel_gen.synthesis.obstacles import unsafe_start
-from marvel_gen.synthesis.repairing import DEFAULT_TIMEOUT
-from marvel_gen.synthesis.repairing import _unproved as unproved
+from marvel_gen.synthesis.repairing import DEFAULT_TIMEOUT, unproved
 from marvel_gen.synthesis.results import Repair
 from marvel_gen.synthesis.tuning import Iteration, Session, Tuner
 from marvel_gen.verification.verifier import verify
@@ -92,7 +91,9 @@ class _Job:
 
     def run(self, reinforce: bool) -> Repair:
         if start := self._unsafe_start:
-            return self._best(f"No controller can meet this spec: it is unsafe at t = 0 from {start}")
+            return self._best(
+                f"No controller can meet this spec: it is unsafe at t = 0 from {start}"
+            )
         try:
             for number in range(_ROUNDS):
                 # A reward of the user's own comes first: a guess would meet the spec and ignore it.

@@ -23,7 +23,7 @@ _GUESSING_PERIODS, _LEAST_GUESSES, _MOST_GUESSES = 100_000, 16, 512
 
 
 class Proposer:
-    """`plain` has the leaves that were asked for, and `remembering` adds memory where it may help."""
+    """`plain` has the leaves that were asked for. `remembering` adds memory, if that may help."""
 
     def __init__(
         self, problem: Problem, language: Language, build: Build, session: Session

@@ -12,7 +12,7 @@ from marvel_gen.dynamics.simulator import Simulator
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.problem.expressions import Apply, Expression, Number, Operator
 from marvel_gen.problem.model import Problem, Range
-from marvel_gen.synthesis.learning.frames import Frame
+from marvel_gen.synthesis.learning.frames import Frame, linear_fit
 from marvel_gen.synthesis.learning.rewards import at_least_zero, watching
 from marvel_gen.synthesis.learning.worlds import ProblemWorld, lawless_kernel
 
@@ -50,7 +50,9 @@ def _band_margins(problem: Problem) -> Iterator[Expression]:
 def _idealised(problem: Problem) -> Problem:
     """Without noise, delays and limits, and with states that start wherever they are put."""
     zero, plant = Number(Fraction(0)), problem.plant
-    calm = {name: Range(*[sum(ends) / Fraction(2)] * 2) for name, ends in plant.disturbances.items()}
+    calm = {
+        name: Range(*[sum(ends) / Fraction(2)] * 2) for name, ends in plant.disturbances.items()
+    }
     return replace(
         problem,
         plant=replace(plant, disturbances=calm),
@@ -118,7 +120,10 @@ class Regulators:
             known = np.vstack([model.readings, np.eye(model.readings.shape[1])[len(self._rows)]])
             for error in sorted(model.errors, key=lambda row: -np.abs(row[: self.states]).max()):
                 factors = np.linalg.lstsq(known.T, error, rcond=1e-6)[0]
-                if np.abs(factors @ known - error).max() < 1e-3 * np.abs(error[: self.states]).max():
+                if (
+                    np.abs(factors @ known - error).max()
+                    < 1e-3 * np.abs(error[: self.states]).max()
+                ):
                     factors[np.abs(factors) * np.abs(known).max(axis=1) < 1e-4] = 0
                     factors /= np.abs(factors[:-1]).max()
                     short = [float(f"{factor:.4g}") for factor in factors]
@@ -145,9 +150,8 @@ class Regulators:
         errors = ((above - below) / np.where(widths > 0, widths, np.inf))[:, widths > 0]
         if not all(np.isfinite(part).all() for part in (after, readings, errors)):
             return None
-        following, sensed = (np.linalg.lstsq(before, part)[0].T for part in (after, readings))
-        banded = np.linalg.lstsq(np.hstack([after, commands]), errors)[0].T
-        return Linear(following, sensed, banded)
+        banded = linear_fit(np.hstack([after, commands]), errors)
+        return Linear(linear_fit(before, after).T, linear_fit(before, readings).T, banded.T)
 
     def _balance(self, model: Linear, point: Floats) -> Floats:
         """The nearest point at which the model rests in the middle of its bands."""

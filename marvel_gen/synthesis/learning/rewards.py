@@ -14,7 +14,7 @@ from marvel_gen.dynamics.tape import Floats
 from marvel_gen.problem.expressions import Apply, Expression, Number, Operator
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Kernel
-from marvel_gen.synthesis.obstacles import _conjuncts as conjuncts
+from marvel_gen.synthesis.obstacles import conjuncts
 
 Flags = NDArray[np.bool_]
 ACCURACY = Accuracy(tolerance=1e-4, looks=1, effort=10.0)

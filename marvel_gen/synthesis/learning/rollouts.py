@@ -23,6 +23,9 @@ class Batch(NamedTuple):
     actions: Floats  # standard commands, before any limit
     rewards: Floats
 
+    def of_runs(self, runs: slice) -> "Batch":
+        return Batch(self.alive[:, runs], *(column[:, runs] for column in self[1:]))
+
     def returns(self, discount: float) -> Floats:
         return np.asarray(discount ** np.arange(len(self.rewards)) @ self.rewards)
 
@@ -36,13 +39,16 @@ def roll(
     random: np.random.Generator,
 ) -> Batch:
     readings, observe = world.reset(runs, random), grammar.observer()
-    alive, steps = np.ones(runs, bool), []
+    alive = np.ones(runs, bool)
+    steps: list[tuple[Flags | Floats, ...]] = []
     with np.errstate(all="ignore"):
         while alive.any() and len(steps) < world.steps:
             means = mean(inputs := observe(readings))
             actions = means + noise * random.standard_normal(means.shape)
             following, rewards, ended = world.step(grammar.actual(actions))
-            steps.append((alive, readings[:, : len(world.sensors)], inputs, means, actions, rewards))
+            steps.append(
+                (alive, readings[:, : len(world.sensors)], inputs, means, actions, rewards)
+            )
             readings, alive = following, alive & ~ended
     living, *columns = map(np.array, zip(*steps, strict=True))
     for column in columns:

@@ -92,7 +92,8 @@ class Sketch:
             if holds(candidate):
                 tuner.best = candidate
         for digits in range(2, MOST_DIGITS):
-            if holds(np.linalg.solve(self._map, self._literals(tuner.best, digits) - self._offset)):
+            rounded = self._literals(tuner.best, digits) - self._offset
+            if holds(np.asarray(np.linalg.solve(self._map, rounded))):
                 return digits
         return MOST_DIGITS
 

@@ -26,8 +26,8 @@ def command_frame(world: World, sizes: Floats | float = 1.0) -> Frame:
 
 def felt_sizes(world: ProblemWorld) -> Floats:
     """For each command, the least that soon moves a margin by its scale, or a state tenfold."""
-    pushes = np.kron(np.eye(len(world.commands)), _SIZES[:, None])
-    pushes = np.vstack([pushes, np.zeros(len(world.commands))])
+    each = np.eye(len(world.commands))
+    pushes: Floats = np.vstack([*(np.outer(_SIZES, one) for one in each), 0 * each[0]])
     simulator, rows = world.reward.simulator, world.loop.states.values()
     space = simulator.space(world.steps)
     ends = space.scenarios(np.outer([0, 1], np.ones(space.size)))
@@ -80,8 +80,7 @@ def demonstrations(
 
     grammar = bare_grammar(world, regulators.commands)
     batch = roll(world, grammar, regulate, _SHAKE, len(gains), random)
-    shares = (slice(first, first + _RUNS) for first in range(0, len(gains), _RUNS))
-    return [Batch(*(column[:, share] for column in batch)) for share in shares]
+    return [batch.of_runs(slice(first, first + _RUNS)) for first in range(0, len(gains), _RUNS)]
 
 
 def imitations(grammar: Grammar, batches: list[Batch], random: np.random.Generator) -> list[Policy]:

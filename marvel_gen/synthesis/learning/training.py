@@ -38,10 +38,10 @@ class Trainer:
         tree = start.grammar.drawn(depth, self.session.random, tree=True)
         tree.parts.arms[:] += start.parameters
         tree.parts.stops[:] += start.parameters
-        self._keep(self._tried(start))
+        self._keep(self.tried(start))
         for update in range(updates):
             tree = self.update(tree, structure=(update + 1) % _STRUCTURE_EVERY == 0)
-        inputs = self._samples(self._batch(tree)).inputs
+        inputs = self._samples(self.batch(tree)).inputs
         # A weight says little while the leaves can make up for it, so one guard is always tried.
         depths = range(max(tree.likeliest_depth, 1) + 1)
         programs = [tree.program(d).fitted(inputs, tree.mean(inputs), rounds=8) for d in depths]
@@ -51,20 +51,20 @@ class Trainer:
 
     def train(self, program: Policy, updates: int) -> Trained:
         """The best of the program's stages, since noise makes training wander."""
-        stages = [self._keep(self._tried(program))]
+        stages = [self._keep(self.tried(program))]
         for update in range(1, updates + 1):
             program = self.update(program)
             if update % 5 == 0 or update == updates:
-                stages.append(self._keep(self._tried(program)))
+                stages.append(self._keep(self.tried(program)))
         return max(reversed(stages), key=lambda trained: trained.returns.mean())
 
     def update(self, policy: Policy, structure: bool = False) -> Policy:
-        return self.surrogate(policy, self._batch(policy)).step(_DIVERGENCE, structure)
+        return self.surrogate(policy, self.batch(policy)).step(_DIVERGENCE, structure)
 
     def surrogate(self, policy: Policy, batch: Batch) -> Surrogate:
         return Surrogate(policy, self._samples(batch))
 
-    def _batch(self, policy: Policy) -> Batch:
+    def batch(self, policy: Policy) -> Batch:
         random = self.session.random
         batch = roll(self.world, policy.grammar, policy.mean, policy.noise, self.runs, random)
         self.session.record("reward", float(batch.returns(self.world.discount).mean()))
@@ -79,7 +79,7 @@ class Trainer:
         kept = self.session.random.permutation(usual)[:_MOST_SAMPLES]
         return Samples(inputs[kept], actions[kept], gains[kept])
 
-    def _tried(self, program: Policy) -> Trained:
+    def tried(self, program: Policy) -> Trained:
         random = np.random.default_rng(0)
         batch = roll(self.world, program.grammar, program.mean, 0.0, self.runs, random)
         return Trained(program, batch.returns(self.world.discount))

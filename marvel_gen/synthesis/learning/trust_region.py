@@ -1,6 +1,5 @@
 """Steps of a Gaussian policy that keep the KL divergence small (Schulman et al., 2015)."""
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from marvel_gen.synthesis.learning.policies import Policy
 
 _DAMPING = 1e-3
 _MULTIPLIER_RATE = 0.05
+_CAUTION = 0.7  # the multiplier while the loss is zero, but a probe meets some
 _BACKTRACKS = 8
 _LEAST_NOISE = 0.01
 
@@ -21,24 +21,42 @@ def fisher_of(slopes: Floats) -> Floats:
     return np.asarray(flat.T @ flat / len(slopes))
 
 
-def natural_step(gradient: Floats, fisher: Floats, divergence: float) -> Floats:
-    """Equation 11. Programs have so few parameters that a direct solve beats iterating."""
-    direction = np.linalg.solve(fisher + _DAMPING * np.eye(len(fisher)), gradient)
-    return np.asarray(direction * math.sqrt(2 * divergence / max(gradient @ direction, 1e-300)))
+def region_axes(fisher: Floats, divergence: float) -> Floats:
+    """Rows that reach from the middle of the trust region to its edge, along each of its axes.
+
+    Programs have so few parameters that factoring the matrix beats conjugate gradients.
+    """
+    curvatures, axes = np.linalg.eigh(fisher)
+    return np.asarray((axes * np.sqrt(2 * divergence / (curvatures.clip(0) + _DAMPING))).T)
 
 
-class Multiplier:
-    """The lambda of equation 9. Gradients count by direction, so no unit of reward matters."""
+def natural_step(axes: Floats, gains: Floats) -> Floats:
+    """Equation 11, given what the objective gains along each axis of the trust region."""
+    return _direction(gains) @ axes
+
+
+def both_ways(axes: Floats) -> Floats:
+    """Each axis, then each reversed, then no move at all."""
+    return np.vstack([axes, -axes, 0 * axes[:1]])
+
+
+def _direction(vector: Floats) -> Floats:
+    return vector / (float(np.linalg.norm(vector)) or 1.0)
+
+
+class Lagrangian:
+    """Equation 9. Gradients count by their direction, so the units of reward and loss do not."""
 
     def __init__(self) -> None:
-        self.value = 1.0
+        self.multiplier = 1.0
 
-    def combined(self, gain: Floats, danger: Floats, loss: float) -> Floats:
-        """The gradient g, from the changes of reward and of loss across the trust region."""
-        gain_size, danger_size = (float(np.linalg.norm(g)) + 1e-300 for g in (gain, danger))
-        self.value += _MULTIPLIER_RATE * min(loss / danger_size, 4)
-        # Where the loss is still zero, its slope is that of an edge that may be some way off.
-        return gain / gain_size - (self.value if loss else 0.7) * danger / danger_size
+    def step(self, axes: Floats, gains: Floats, losses: Floats) -> Floats:
+        """`losses` are the safety losses after the moves of `both_ways`."""
+        dangers, weight = (losses[: len(axes)] - losses[len(axes) : -1]) / 2, _CAUTION
+        if losses[-1]:
+            steps_away = losses[-1] / max(float(np.linalg.norm(dangers)), losses[-1] / 4)
+            weight = self.multiplier = self.multiplier + _MULTIPLIER_RATE * steps_away
+        return natural_step(axes, _direction(gains) - weight * _direction(dangers))
 
 
 class Samples(NamedTuple):
@@ -78,7 +96,8 @@ class Surrogate:
         free, count = np.zeros(len(self.gradient), bool), len(self.old.parameters)
         free[count - len(self.old.parts.structure) : count] = True
         free, move = free == structure, np.zeros(len(free))
-        move[free] = natural_step(self.gradient[free], self.fisher[free][:, free], divergence)
+        axes = region_axes(self.fisher[free][:, free], divergence)
+        move[free] = natural_step(axes, axes @ self.gradient[free])
         for halvings in range(_BACKTRACKS):
             gain, apart = self.measure(new := self.moved(move / 2**halvings))
             if gain > 0 and apart <= divergence:
