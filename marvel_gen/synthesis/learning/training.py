@@ -13,7 +13,7 @@ from marvel_gen.synthesis.tuning import Session
 
 _DIVERGENCE = 0.05  # of one update
 _STRUCTURE_EVERY = 5  # updates
-_MOST_SAMPLES = 8000  # in one update
+_LEAST_SAMPLES, _MOST_SAMPLES = 2000, 8000  # in one update
 _FARTHEST = 100.0  # in standard units
 _TIE = 0.03  # of the distance from the worst return that was seen to the best
 
@@ -30,22 +30,23 @@ class Trainer:
         self.world, self.session, self.runs = world, session, runs
         self.best: Trained | None = None
         self._worst = np.inf
+        self._training_runs = runs  # more while they are short
 
     def search(self, start: Policy, depth: int, updates: int) -> Policy:
         """The smallest program whose reward ties with the best. `start` is a single leaf."""
+        single = self.train(start, updates // 2 if depth else updates).policy
         if not depth:
-            return self.train(start, updates).policy
+            return single
         tree = start.grammar.drawn(depth, self.session.random, tree=True)
-        tree.parts.arms[:] += start.parameters
-        tree.parts.stops[:] += start.parameters
-        self._keep(self.tried(start))
-        for update in range(updates):
-            tree = self.update(tree, structure=(update + 1) % _STRUCTURE_EVERY == 0)
+        tree.parts.arms[:] += single.parameters
+        tree.parts.stops[:] += single.parameters
+        for update in range(1, updates + 1):
+            tree = self.update(tree, structure=update % _STRUCTURE_EVERY == 0)
         inputs = self._samples(self.batch(tree)).inputs
         # A weight says little while the leaves can make up for it, so one guard is always tried.
-        depths = range(max(tree.likeliest_depth, 1) + 1)
+        depths = range(1, max(tree.likeliest_depth, 1) + 1)
         programs = [tree.program(d).fitted(inputs, tree.mean(inputs), rounds=8) for d in depths]
-        tuned = [self.train(program, updates // 2) for program in programs]
+        tuned = [self.train(program, updates // 2) for program in (single, *programs)]
         leader = max(tuned, key=lambda trained: trained.returns.mean())
         return next(trained.policy for trained in tuned if self._ties(trained, leader))
 
@@ -66,7 +67,9 @@ class Trainer:
 
     def batch(self, policy: Policy) -> Batch:
         random = self.session.random
-        batch = roll(self.world, policy.grammar, policy.mean, policy.noise, self.runs, random)
+        batch = roll(self.world, policy.grammar, policy.mean, policy.noise, self._training_runs, random)
+        wanted = _LEAST_SAMPLES * self._training_runs // batch.alive.sum()
+        self._training_runs = int(np.clip(wanted, self.runs, 8 * self.runs))
         self.session.record("reward", float(batch.returns(self.world.discount).mean()))
         return batch
 
