@@ -1,17 +1,31 @@
-from typing import Annotated, Literal
+from pathlib import Path
+from textwrap import indent
+from typing import Annotated, Any, Literal
 
 import typer
 
 from marvel_gen.cli.common import (
+    Exit,
     JsonOption,
     NumbersOption,
-    ProblemArgument,
     TargetOption,
     TimeoutOption,
+    to_json,
 )
 from marvel_gen.cli.searching import OutputOption, PlotOption, SeedOption, run_search
 from marvel_gen.errors import InputError
 
+SourceArgument = Annotated[
+    str | None, typer.Argument(metavar="PROBLEM", help="A problem file, or the name of a built-in.")
+]
+EnvOption = Annotated[
+    str | None,
+    typer.Option("--env", metavar="ID", help="Use Gymnasium instead of a problem; never proved."),
+]
+SafeOption = Annotated[
+    list[str] | None,
+    typer.Option("--safe", metavar="NAME=LOW:HIGH", help="With --env: a range to keep s0, ... in."),
+]
 LeavesOption = Annotated[
     Literal["auto", "affine", "constant", "pid", "blend"],
     typer.Option("--leaves", help="What a branch computes. auto is affine, with memory if needed."),
@@ -34,8 +48,10 @@ BranchesOption = Annotated[
 
 
 def command(
-    source: ProblemArgument,
     output: OutputOption,
+    source: SourceArgument = None,
+    env: EnvOption = None,
+    safe: SafeOption = None,
     leaves: LeavesOption = "auto",
     depth: DepthOption = 2,
     primitive: PrimitiveOption = None,
@@ -49,20 +65,63 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Find a short controller that is proved, from the plant and the spec alone."""
-    from marvel_gen.synthesis.learning.pipeline import learn
-
-    language = {"leaves": leaves, "depth": depth, "primitives": _named(primitive or [])}
+    primitives = _named(primitive, "--primitive", "brake=-2*speed")
+    shared: dict[str, Any] = {"leaves": leaves, "depth": depth, "primitives": primitives}
+    shared |= {"seed": seed, "timeout": timeout}
     build = {"target": target, "numbers": numbers, "branches": branches}
-    search = {"method": method, "seed": seed, "timeout": timeout}
-    run_search(learn, source, output, plot, as_json, **language, **build, **search)
+    if bool(source) == bool(env):
+        raise InputError("name either a problem or --env ID")
+    if env and (plot or any(build.values())):
+        raise InputError("--plot, --target, --numbers and --branches need a problem, not --env")
+    if source and safe:
+        raise InputError("--safe goes with --env", "A problem has `safe` in its [spec].")
+    if env:
+        _train(env, output, as_json, safe=_ranges(safe), **shared)
+    elif source:
+        from marvel_gen.synthesis.learning.pipeline import learn
+
+        run_search(learn, source, output, plot, as_json, method=method, **shared, **build)
 
 
-def _named(primitives: list[str]) -> dict[str, str]:
-    formulas: dict[str, str] = {}
-    for primitive in primitives:
-        name, _, formula = (part.strip() for part in primitive.partition("="))
-        if not formula or name in formulas:
-            cause = f"`{name}` is given twice" if formula else f"`{primitive}` has no formula"
-            raise InputError(cause, 'Write each as in "brake=-2*speed".', key="--primitive")
-        formulas[name] = formula
-    return formulas
+def _train(env: str, output: Path, as_json: bool, **options: Any) -> None:
+    from marvel_gen.reporting.progress import progress_bar
+    from marvel_gen.synthesis.learning.unproved import train
+    from marvel_gen.synthesis.results import require_writable
+
+    require_writable(output, None)
+    with progress_bar("learn") as progress:
+        result = train(env, progress=progress, **options)
+    output.write_text(result.text, encoding="utf-8")
+    reason = "The plant is known only from its runs, so there is nothing to prove it on."
+    document = {"env": env, "output": str(output), "verdict": "unknown", "reason": reason}
+    figures = {"program": result.program, "reward": result.reward, "model_loss": result.model_loss}
+    lines = [f"{env}: not proved", indent(result.program.rstrip(), "  ")]
+    lines.append(f"Mean reward: {result.reward:.5g}.")
+    if result.model_loss is not None:
+        lines.append(f"Safety loss on a model fitted to its runs: {result.model_loss:.3g}.")
+    lines += [reason, f"Wrote {output}, marked as unproved."]
+    typer.echo(to_json(document | figures) if as_json else "\n".join(lines))
+    raise typer.Exit(Exit.REFUSED)
+
+
+def _named(entries: list[str] | None, option: str, example: str) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for entry in entries or []:
+        name, _, value = (part.strip() for part in entry.partition("="))
+        if not value or name in values:
+            cause = f"`{name}` is given twice" if value else f"`{entry}` has no value"
+            raise InputError(cause, f'Write each as in "{example}".', key=option)
+        values[name] = value
+    return values
+
+
+def _ranges(entries: list[str] | None) -> dict[str, tuple[float, float]]:
+    ranges, example = {}, "s2=-0.1:0.1"
+    for name, ends in _named(entries, "--safe", example).items():
+        low, _, high = ends.partition(":")
+        try:
+            ranges[name] = float(low), float(high)
+        except ValueError:
+            fix = f'Write it as in "{example}"; an end may be inf.'
+            raise InputError(f"`{ends}` is not a range", fix, key="--safe") from None
+    return ranges

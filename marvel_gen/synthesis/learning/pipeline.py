@@ -68,7 +68,7 @@ def learn(
     return job.run(method == "reinforcement")
 
 
-def _without_controller(problem: Problem) -> Problem:
+def without_controller(problem: Problem) -> Problem:
     document = tomlkit.parse(problem.text)
     document.pop("controller", None)
     try:
@@ -83,7 +83,7 @@ class _Job:
         self.given, self.build, self.session = given, build, session
         # Fixed point has no constants to tune, so its programs are found in floats.
         tuned = replace(build, numbers="float32") if build.numbers == "fixed" else build
-        self.proposer = Proposer(_without_controller(given), language, tuned, session)
+        self.proposer = Proposer(without_controller(given), language, tuned, session)
         self.attempts: list[tuple[Sketch, Tuner]] = []
         sketch, _ = self._attempt(self.proposer.plain.drawn(0, session.random))
         self._unsafe_start = unsafe_start(sketch.judge.problem, sketch.judge.simulator.kernel)

@@ -15,7 +15,7 @@ _DIVERGENCE = 0.05  # of one update
 _STRUCTURE_EVERY = 5  # updates
 _LEAST_SAMPLES, _MOST_SAMPLES = 2000, 8000  # in one update
 _FARTHEST = 100.0  # in standard units
-_TIE = 0.03  # of the distance from the worst return that was seen to the best
+_TIE = 0.03  # of the best return or of what guards gained, but at most of the range seen
 
 
 class Trained(NamedTuple):
@@ -48,7 +48,7 @@ class Trainer:
         programs = [tree.program(d).fitted(inputs, tree.mean(inputs), rounds=8) for d in depths]
         tuned = [self.train(program, updates // 2) for program in (single, *programs)]
         leader = max(tuned, key=lambda trained: trained.returns.mean())
-        return next(trained.policy for trained in tuned if self._ties(trained, leader))
+        return next(trained.policy for trained in tuned if self._ties(trained, leader, tuned[0]))
 
     def train(self, program: Policy, updates: int) -> Trained:
         """The best of the program's stages, since noise makes training wander."""
@@ -67,7 +67,9 @@ class Trainer:
 
     def batch(self, policy: Policy) -> Batch:
         random = self.session.random
-        batch = roll(self.world, policy.grammar, policy.mean, policy.noise, self._training_runs, random)
+        batch = roll(
+            self.world, policy.grammar, policy.mean, policy.noise, self._training_runs, random
+        )
         wanted = _LEAST_SAMPLES * self._training_runs // batch.alive.sum()
         self._training_runs = int(np.clip(wanted, self.runs, 8 * self.runs))
         self.session.record("reward", float(batch.returns(self.world.discount).mean()))
@@ -93,7 +95,7 @@ class Trainer:
             self.best = trained
         return trained
 
-    def _ties(self, trained: Trained, leader: Trained) -> bool:
+    def _ties(self, trained: Trained, leader: Trained, single: Trained) -> bool:
         lag, best = leader.returns - trained.returns, leader.returns.mean()
-        span = min(best - self._worst, abs(best))
+        span = min(best - self._worst, max(abs(best), best - single.returns.mean()))
         return bool(lag.mean() <= max(_TIE * span, 0) + 2 * lag.std() / np.sqrt(len(lag)))

@@ -15,7 +15,7 @@ from marvel_gen.errors import InputError, suggestion
 from marvel_gen.problem.model import Problem
 from marvel_gen.synthesis.learning import starts
 from marvel_gen.synthesis.learning.ensembles import Primitive
-from marvel_gen.synthesis.learning.environments import GymWorld
+from marvel_gen.synthesis.learning.gym_world import GymWorld
 from marvel_gen.synthesis.learning.languages import DEFAULT_DEPTH, Language, LeafKind
 from marvel_gen.synthesis.learning.local_models import Stage, keep_safe
 from marvel_gen.synthesis.learning.policies import Policy

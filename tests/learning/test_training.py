@@ -1,0 +1,112 @@
+import gymnasium
+import numpy as np
+import pytest
+from support.problems import problem
+
+import marvel_gen
+from marvel_gen.synthesis.learning.environments import make_env
+from marvel_gen.synthesis.learning.unproved import train
+
+
+def task(reward, steps, update, initial=None):
+    more = {"training": {"reward": reward}, "actuators": {"u": {"limits": [-3, 3]}}}
+    return problem("x < 99", initial or {"x": [-1, 1]}, steps=steps, update=update, **more)
+
+
+LINEAR = task("-x^2 - u^2", 10, {"x": "x + u"})
+KINKED = task("-(u - abs(x))^2", 5, {"x": "x"})
+
+
+class Cart(gymnasium.Env):
+    """It is paid for getting home soon, so it is tempted to speed."""
+
+    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (2,))
+    action_space = gymnasium.spaces.Box(-3, 3, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x, self.v, self.steps = self.np_random.uniform(-1.1, -0.9), 0.0, 0
+        return (self.x, self.v), {}
+
+    def step(self, action):
+        self.x, self.v = self.x + 0.2 * self.v, self.v + 0.1 * float(action[0])
+        self.steps += 1
+        return (self.x, self.v), -(self.x**2), False, self.steps == 15, {}
+
+
+def readings_under(trained, env):
+    controller, seen, over = trained.controller(), [env.reset(seed=5)[0]], False
+    while not over:
+        readings, _, terminated, truncated, _ = env.step(controller(seen[-1]))
+        seen.append(readings)
+        over = terminated or truncated
+    return np.array(seen)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_linear_task_gets_no_branch_and_the_optimal_gain(seed):
+    trained = train(LINEAR, seed=seed)
+    assert "if" not in trained.program
+    assert trained.controller()([1.0]) == pytest.approx(-(5**0.5 - 1) / 2, abs=0.06)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_task_with_a_kink_gets_one_branch(seed):
+    trained = train(KINKED, seed=seed)
+    assert trained.program.count("if ") == 1
+    for x in -0.8, -0.3, 0.4, 0.9:
+        assert trained.controller()([x]) == pytest.approx(abs(x), abs=0.08)
+
+
+def test_a_network_can_be_blended_and_simulated_but_not_emitted():
+    def network(readings):
+        return np.tanh(readings @ np.array([[-0.7]]))
+
+    trained = train(LINEAR, primitives={"network": network, "away": "x"}, depth=0)
+    assert trained.program.startswith("away = x\nu = blend([network, away], ")
+    assert abs(readings_under(trained, make_env(LINEAR))[-1, 0]) < 0.01
+    with pytest.raises(marvel_gen.InputError, match="network"):
+        marvel_gen.loads(LINEAR.text.partition("[controller]")[0] + trained.text)
+
+
+def test_a_discrete_gymnasium_task_is_learned():
+    trained = train("CartPole-v1", depth=0, updates=15, runs=4)
+    assert trained.reward > 100 and trained.text.startswith("# UNPROVED")
+    assert trained.controller()([0, 0, 0.1, 1]) == 1
+
+
+def test_safety_on_the_fitted_model_keeps_the_real_runs_in_range():
+    options = {"sensors": ["x", "v"], "depth": 0, "updates": 25, "runs": 4}
+    free, safe = train(Cart, **options), train(Cart, safe={"v": (-0.6, 0.6)}, **options)
+    assert np.abs(readings_under(free, Cart())[:, 1]).max() > 0.7
+    seen = readings_under(safe, Cart())
+    assert np.abs(seen[:, 1]).max() <= 0.6 and np.abs(seen[:, 0]).min() < 0.1
+    assert free.model_loss is None and safe.model_loss < 0.1
+
+
+def test_an_interrupt_keeps_the_best_program_so_far():
+    seen = []
+
+    def interrupt(iteration):
+        seen.append(iteration.loss)
+        if len(seen) == 18:
+            raise KeyboardInterrupt
+
+    trained = train(LINEAR, progress=interrupt)
+    assert len(trained.history) == 18 and trained.reward > seen[0] / 2
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "words"),
+    [
+        ("CartPol-v1", {}, "Did you mean: `CartPole`"),
+        ("CartPole-v1", {"safe": {"s9": (0, 1)}}, "`s9` is no sensor"),
+        ("CartPole-v1", {"safe": {"s0": (1, 0)}}, "is empty"),
+        ("CartPole-v1", {"sensors": "abcde"}, "only 4 observations"),
+        ("CartPole-v1", {"sensors": "a", "safe": {"a": (0, 1)}}, "all observations"),
+        (LINEAR, {"runs": 1}, "2 runs"),
+    ],
+)
+def test_bad_input_is_named(source, options, words):
+    with pytest.raises(marvel_gen.InputError, match=words):
+        train(source, **options)
