@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -81,9 +80,7 @@ def without_controller(problem: Problem) -> Problem:
 class _Job:
     def __init__(self, given: Problem, language: Language, build: Build, session: Session) -> None:
         self.given, self.build, self.session = given, build, session
-        # Fixed point has no constants to tune, so its programs are found in floats.
-        tuned = replace(build, numbers="float32") if build.numbers == "fixed" else build
-        self.proposer = Proposer(without_controller(given), language, tuned, session)
+        self.proposer = Proposer(without_controller(given), language, build, session)
         self.attempts: list[tuple[Sketch, Tuner]] = []
         sketch, _ = self._attempt(self.proposer.plain.drawn(0, session.random))
         self._unsafe_start = unsafe_start(sketch.judge.problem, sketch.judge.simulator.kernel)

@@ -10,13 +10,13 @@ from marvel_gen.dynamics.tape import Floats
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Build
 from marvel_gen.program.loading import loads
-from marvel_gen.program.lowering import lower
 from marvel_gen.synthesis.judging import Judge, Stage
 from marvel_gen.synthesis.knobs import Knob
 from marvel_gen.synthesis.learning.frames import Literal, weighted_sum
 from marvel_gen.synthesis.learning.keeping import proves
 from marvel_gen.synthesis.learning.policies import Policy
 from marvel_gen.synthesis.learning.worlds import name_pool
+from marvel_gen.synthesis.repairing import tuning_kernel
 from marvel_gen.synthesis.rewriting import with_controller
 from marvel_gen.synthesis.tuning import Session, Tuner
 
@@ -43,7 +43,7 @@ class Sketch:
         document: Any = tomlkit.parse(self._text(f"({weighted_sum(row, names)})" for row in rows))
         document["controller"]["gains"] = {knob.key: knob.value for knob in self._knobs}
         sketched = loads(tomlkit.dumps(document), problem.name)
-        self.judge = Judge(sketched, lower(sketched, build), self._knobs)
+        self.judge = Judge(sketched, tuning_kernel(sketched, build), self._knobs)
 
     def best_of(self, candidates: Floats) -> Floats:
         """Among those with a fair margin the gentlest, as high gains amplify what was left out."""
