@@ -3,7 +3,7 @@ from marvel_gen.problem.claims import claims
 
 
 def test_a_bounded_proof_says_where_it_ends_and_how_to_ask_for_more():
-    said = claims(load("oscillator"))
+    said = claims(load("oscillator_paper"))
     assert said.proved[1].endswith(
         "within 120 steps (6 s): -0.05 <= x1 <= 0.05 and -0.05 <= x2 <= 0.05"
     )

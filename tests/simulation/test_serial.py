@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -79,11 +78,13 @@ def test_a_reset_in_mid_run_fails_and_keeps_the_trace(tmp_path):
 
 
 def paste(port, code, answer=b"OK\x04\x04>"):
-    """Run this in the raw REPL, slowly enough for its small input buffer."""
-    for start in range(0, len(code), 32):
-        port.write(code[start : start + 32].encode())
-        time.sleep(0.005)
-    port.write(b"\x04")
+    """Run this in the raw REPL. Its input buffer holds 64 bytes, so long code goes in parts."""
+    if len(code) > 60:
+        paste(port, "_s=''")
+        for start in range(0, len(code), 24):
+            paste(port, f"_s+={code[start : start + 24]!r}")
+        code = "exec(_s);del _s"
+    port.write(code.encode() + b"\x04")
     assert port.read_until(answer) == answer
 
 
