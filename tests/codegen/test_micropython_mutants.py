@@ -23,7 +23,9 @@ class Subject:
         assert self.fault(self.text) is None
 
     def fault(self, text):
-        return code_fault(self.problem, self.kernel, "law", self.files | {self.file: text})
+        """A mutant of the plain module stands in for its twin too, so that they agree."""
+        files = self.files | {self.file: text, "law_viper.py": text}
+        return code_fault(self.problem, self.kernel, "law", files)
 
     def fault_after(self, old, new):
         assert old in self.text
@@ -114,6 +116,51 @@ def test_every_line_is_needed(full):
 )
 def test_mutants(full, old, new, fault):
     assert re.search(fault, full.fault_after(old, new))
+
+
+@pytest.fixture(scope="module")
+def viper():
+    problem = controller(
+        "m = clip(m + x/y, -2, 2)\nu = m if abs(x) >= 2*y else -y",
+        actuators={"u": 'limits = [-1, 1], fallback = "hold"'},
+        tables="[controller.memory]\nm = 0",
+        branches="smooth",
+    )
+    return Subject(problem, "law_viper.py", numbers="fixed")
+
+
+def test_every_number_and_line_in_fixed_point():
+    problem = controller("m = m + 0.3*x\nu = m - y", tables="[controller.memory]\nm = 0")
+    subject = Subject(problem, numbers="fixed")
+    survivors = subject.survivors(r"(?<![\w\".])\d+\b(?!\.)", lambda digits: str(int(digits) + 2))
+    assert survivors == []
+    assert subject.survivors(r"(?m)^.+\n", lambda line: "") == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "fault"),
+    [
+        ("int(sensors[0])", "sensors[0]", "type object"),
+        ("int(sensors[0])", "int(sensors[2])", "not modelled"),
+        ("int(sensors[0])", "ptr32(sensors)[0]", "not modelled"),
+        ("int(TABLE[cell])", "int(TABLE[cell - 1])", "differ"),
+        ("31744,", "31745,", "differ"),
+        ("const(5)", "5", "not modelled"),
+        ("const(5)", "const(6)", "differ"),
+        ("bad = 0", "bad = 0; OK = 0", "not modelled"),
+        ("bad = 0", "bad = 0; spare = 1073741824", "not a count"),
+        ("bad = 0", "bad = 0; spare = x * 2", "31 bits"),
+        (" // ", " / ", "not modelled"),
+        ("commands) -> int", "commands)", "not modelled"),
+        ("commands) -> int", "commands: ptr32) -> int", "not modelled"),
+        ("x: int", "x: uint", "not modelled"),
+        ("@micropython.viper", "@micropython.asm_thumb", "not modelled"),
+        ("(1, 23)", "(1, 19)", "not modelled"),
+        ("self.last_u = u", "self.last_u = 0", "differ in the last command"),
+    ],
+)
+def test_viper_mutants(viper, old, new, fault):
+    assert re.search(fault, viper.fault_after(old, new))
 
 
 def test_equality_must_be_the_one_that_no_nan_passes():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.controllers import as_if_proved, controller
-from support.emitted_python import assert_equals_kernel, proved_files
+from support.emitted_python import assert_counts_equal_kernel, assert_equals_kernel, proved_files
 from support.ports import on_unix
 from support.programs import needs
 
@@ -18,6 +18,7 @@ AWKWARD = [
     ["divide", "absolute", "equal", "sigmoid"],
     ["float", "copysign", "const", "super"],
     ["int", "micropython", "TABLE", "Controller"],
+    ["steps", "part", "implementation", "ptr32"],
     ["OK", "BAD_READING", "PROVED_STEPS", "PERIOD_S"],
     ["sensor_mask", "step_count", "last_u", "__init__"],
     ["x", "X", "X_BIT", "x_VALID"],
@@ -41,6 +42,8 @@ def test_awkward_names_work_in_every_role(names):
     for turn in range(4):
         problem = with_names(*names[turn:], *names[:turn])
         assert_equals_kernel(on_unix, problem, as_if_proved(problem, target="micropython"), 24)
+        kernel = as_if_proved(problem, target="micropython", numbers="fixed")
+        assert_counts_equal_kernel(on_unix, problem, kernel, "law_viper", 24)
 
 
 def test_text_stays_in_its_comment():

@@ -6,6 +6,7 @@ from marvel_gen.codegen.backends import print_files
 from marvel_gen.codegen.equivalence import code_fault
 from marvel_gen.codegen.interface import Role
 from marvel_gen.codegen.micropython.names import attributes
+from marvel_gen.program.interpreter import Interpreter
 from marvel_gen.program.kernel import Constant, walk
 from marvel_gen.simulation.arithmetic import arithmetic_giving
 from marvel_gen.simulation.reference import BatchKernel
@@ -23,6 +24,20 @@ for row in range({rows}):
         c = law.Controller()
     status = c.step(ustruct.unpack("<{sensors}d", rows.read(8 * {sensors})), commands)
     show(status, *(commands + [{memory}]))
+"""
+_COUNTS_DRIVER = """
+import {module} as law, micropython, ustruct
+rows, commands = open("rows", "rb"), [None] * {commands}
+def step(c, sensors):
+    micropython.heap_lock()
+    status = c.step(sensors, commands)
+    micropython.heap_unlock()
+    return status
+for row in range({rows}):
+    if row % {run_length} == 0:
+        c = law.Controller()
+    status = step(c, ustruct.unpack("<{sensors}i", rows.read(4 * {sensors})))
+    print(status, c.sensor_mask, *(commands + [{memory}]))
 """
 
 
@@ -44,19 +59,38 @@ def _edge_readings(kernel, count):
     return np.where(rng.random(rows.shape) < 0.15, rng.choice(pool, rows.shape), rows)
 
 
-def assert_equals_kernel(port, problem, kernel, rows=240):
-    """Statuses, commands and memory, bit for bit in the port's arithmetic. Gives each status."""
-    readings = _edge_readings(kernel, rows)
+def _drive(port, problem, kernel, readings, driver, module="law"):
     memory = [name for slot, name in attributes(kernel).items() if slot.role is Role.MEMORY]
-    driver = _DRIVER.format(
-        rows=rows,
+    script = driver.format(
+        module=module,
+        rows=len(readings),
         run_length=RUN_LENGTH,
         sensors=len(kernel.inputs),
         commands=len(kernel.commands),
         memory=", ".join(f"c.{name}" for name in memory),
     )
-    files = {"law.py": proved_files(problem, kernel)["law.py"], "driver.py": driver}
-    third, *found = map(bytes.fromhex, port(files | {"rows": readings.tobytes()}, "driver").split())
+    files = {f"{module}.py": proved_files(problem, kernel)[f"{module}.py"], "driver.py": script}
+    return port(files | {"rows": readings.tobytes()}, "driver").splitlines()
+
+
+def assert_counts_equal_kernel(port, problem, kernel, module="law", rows=240):
+    """Statuses, masks, commands and memory, with the heap locked. Gives each status."""
+    readings, seen = awkward_readings(kernel, rows), set()
+    found = _drive(port, problem, kernel, readings, _COUNTS_DRIVER, module)
+    for index, (row, answer) in enumerate(zip(readings.tolist(), found, strict=True)):
+        if index % RUN_LENGTH == 0:
+            interpreter = Interpreter(kernel)
+        status, commands = interpreter.step(row)
+        expected = [status, interpreter.mask, *commands, *interpreter.memory.values()]
+        assert list(map(int, answer.split())) == expected, (index, row)
+        seen.add(status)
+    return seen
+
+
+def assert_equals_kernel(port, problem, kernel, rows=240):
+    """Statuses, commands and memory, bit for bit in the port's arithmetic. Gives each status."""
+    readings = _edge_readings(kernel, rows)
+    third, *found = map(bytes.fromhex, _drive(port, problem, kernel, readings, _DRIVER))
     reference, seen = BatchKernel(kernel), set()
     reference.rounded = arithmetic_giving(third)
     for index, (row, answer) in enumerate(zip(readings, found, strict=True)):

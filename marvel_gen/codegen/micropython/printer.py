@@ -130,7 +130,7 @@ class _Module(Outline):
                 return f'{name} = "{value}"'
             case float():
                 return f"{name} = {as_code(value)}  # {in_decimal(value, self.kernel.format)}"
-        return f"{name} = const({value})" if self.dialect is Dialect.VIPER else f"{name} = {value}"
+        return f"{name} = const({value})" if self.is_fixed else f"{name} = {value}"
 
     def export_definitions(self) -> list[str]:
         return [self.definition(self.export_names[s], value) for s, value in self._exports.items()]

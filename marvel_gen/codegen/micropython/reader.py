@@ -5,13 +5,15 @@ import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 
+import z3
+
 from marvel_gen.codegen.integers import Arithmetic
 from marvel_gen.codegen.interface import STATUS, Export, Slot, command_slots, reading_slots
 from marvel_gen.codegen.machine import Machine
 from marvel_gen.codegen.micropython.execution import Call
 from marvel_gen.codegen.micropython.names import attributes, export_names, module_files
 from marvel_gen.codegen.micropython.scope import Scope, is_viper, parameters, unknown
-from marvel_gen.codegen.terms import CodeFault, Term, related
+from marvel_gen.codegen.terms import CodeFault, Flags, Term, integer
 from marvel_gen.program.kernel import Kernel, Status
 
 _LIBRARY = {
@@ -38,7 +40,7 @@ class PythonCode:
         numbers: Arithmetic,
         machine: Machine,
     ) -> None:
-        self._machine, self._names = machine, export_names(exported)
+        self._names = export_names(exported)
         self._modules = [
             _Module(_parse(files, file), kernel, numbers, machine)
             for file in module_files(name, kernel)
@@ -51,24 +53,32 @@ class PythonCode:
         return first
 
     def init(self) -> Outcome:
-        after = self._agreed([module.run("__init__", ("self",), {}) for module in self._modules])
+        after = _agreed([module.run("__init__", ("self",), {}) for module in self._modules])
         if STATUS in after:
             raise CodeFault("`__init__` returns a value")
         return after
 
     def step(self, before: Outcome) -> Outcome:
         objects = "self", "sensors", "commands"
-        return self._agreed([module.run("step", objects, before) for module in self._modules])
+        return _agreed([module.run("step", objects, before) for module in self._modules])
 
-    def _agreed(self, outcomes: Sequence[Outcome]) -> Outcome:
-        first, *others = outcomes
-        for other in others:
-            if unset := first.keys() ^ other.keys():
-                raise CodeFault(f"one module may leave {min(map(str, unset))} unset")
-            for slot, term in first.items():
-                same = related("==", term, other[slot])
-                self._machine.require(same, f"the modules may differ in {slot}")
-        return first
+
+def _agreed(outcomes: Sequence[Outcome]) -> Outcome:
+    """Modules that take the same steps give the very same terms, so no search is needed."""
+    first, *others = outcomes
+    for other in others:
+        for slot in *first, *other:
+            if slot not in first or slot not in other or not _identical(first[slot], other[slot]):
+                raise CodeFault(f"the modules may differ in {slot}")
+    return first
+
+
+def _identical(first: Term, second: Term) -> bool:
+    if isinstance(first, Flags) and isinstance(second, Flags):
+        first, second = integer(first), integer(second)
+    if z3.is_expr(first) and z3.is_expr(second):
+        return bool(first.eq(second))
+    return isinstance(first, int) and isinstance(second, int) and first == second
 
 
 class _Module:
