@@ -1,11 +1,12 @@
 """In fixed point, both modules are the Kernel to the count, and a step allocates nothing."""
 
+import re
 import subprocess
 
 import pytest
 from support.controllers import as_if_proved, controller, every_feature, random_controller, tree
 from support.emitted_python import assert_counts_equal_kernel, proved_files
-from support.ports import MICROBIT, PortError, on_microbit, on_unix
+from support.ports import MICROBIT, PortError, on_microbit, on_unix, serial_port_of_unix
 from support.programs import needs
 
 import marvel_gen
@@ -85,6 +86,21 @@ def test_mpy_cross_compiles_viper(tmp_path, processor):
     (tmp_path / "law.py").write_text(files["law_viper.py"])
     subprocess.run(["mpy-cross", f"-march={processor}", "law.py"], cwd=tmp_path, check=True)
     assert (tmp_path / "law.mpy").exists()
+
+
+@needs("mpremote")
+@pytest.mark.parametrize("numbers", ["float32", "fixed"])
+def test_the_self_tests_own_mpremote_command_installs_and_passes(tmp_path, numbers):
+    problem = controller("u = 0.3*x")
+    files = proved_files(problem, as_if_proved(problem, target="micropython", numbers=numbers))
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    words = re.search("mpremote (.*)", files["law_selftest.py"])[1].split()
+    (board := tmp_path / "board").mkdir()
+    with serial_port_of_unix(board) as port:  # `resume`, since a soft reset ends the unix port
+        command = ["mpremote", "connect", port, "resume", *words]
+        shown = subprocess.check_output(command, cwd=tmp_path, text=True, timeout=60)
+    assert shown.count("passed 9 steps") == len(files) - 1
 
 
 @pytest.mark.parametrize("numbers", ["float32", "fixed"])

@@ -1,10 +1,12 @@
 """Real MicroPython interpreters: the unix port, and the micro:bit's firmware under qemu."""
 
 import os
+import pty
 import select
 import subprocess
 import tempfile
-from contextlib import contextmanager
+import tty
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -86,6 +88,27 @@ def _raw_repl():
             yield execute
         finally:
             qemu.kill()
+
+
+@contextmanager
+def serial_port_of_unix(folder):
+    """The path of a terminal with the unix port's REPL at its far end, as a board's would be."""
+    (near, port), (far, console) = pty.openpty(), pty.openpty()
+    tty.setraw(port)
+    tty.setraw(console)
+    with ExitStack() as stack:
+        for command, source, sink in (
+            ("cat", near, far),
+            ("cat", far, near),
+            ("micropython", console, console),
+        ):
+            process = stack.enter_context(
+                subprocess.Popen([command], stdin=source, stdout=sink, cwd=folder)
+            )
+            stack.callback(process.kill)
+        yield os.ttyname(port)
+    for end in near, port, far, console:
+        os.close(end)
 
 
 UNIX = pytest.param(on_unix, id="unix", marks=needs("micropython"))

@@ -55,7 +55,9 @@ def print_micropython(problem: Problem, kernel: Kernel, name: str, proved: bool)
         file: _Module(problem, kernel, dialect).text(context)
         for file, dialect in zip(module_files(name, kernel), dialects, strict=True)
     }
-    self_test = template("micropython/selftest.py.j2").render(context, rows=selftest.table(kernel))
+    self_test = template("micropython/selftest.py.j2").render(
+        context, modules=files, rows=selftest.table(kernel)
+    )
     return files | {f"{name}_selftest.py": self_test}
 
 
