@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     from marvel_gen.simulation.results import Simulation as Simulation
     from marvel_gen.synthesis.hardening import harden as harden
     from marvel_gen.synthesis.learning.environments import make_env as make_env
+    from marvel_gen.synthesis.learning.pipeline import learn as learn
+    from marvel_gen.synthesis.learning.unproved import TrainedProgram as TrainedProgram
+    from marvel_gen.synthesis.learning.unproved import train as train
     from marvel_gen.synthesis.repairing import repair as repair
     from marvel_gen.synthesis.results import Repair as Repair
     from marvel_gen.verification.results import Verification as Verification
@@ -60,6 +63,9 @@ _HOMES = {
     "new_problem": "problem.files",
     "from_state_space": "program.state_space",
     "report": "reporting.page",
+    "learn": "synthesis.learning.pipeline",
+    "train": "synthesis.learning.unproved",
+    "TrainedProgram": "synthesis.learning.unproved",
 }
 __all__ = list(_HOMES)
 

@@ -77,15 +77,17 @@ def test_a_reset_in_mid_run_fails_and_keeps_the_trace(tmp_path):
     assert len((tmp_path / "trace.csv").read_text().splitlines()) > 8
 
 
-def paste(port, code, answer=b"OK\x04\x04>"):
-    """Run this in the raw REPL. Its input buffer holds 64 bytes, so long code goes in parts."""
-    if len(code) > 60:
-        paste(port, "_s=''")
-        for start in range(0, len(code), 24):
-            paste(port, f"_s+={code[start : start + 24]!r}")
-        code = "exec(_s);del _s"
-    port.write(code.encode() + b"\x04")
-    assert port.read_until(answer) == answer
+def paste(port, code, answer=b"\r\n>>> "):
+    """Run this in paste mode, waiting for each echo: the input buffer holds only 64 bytes."""
+    lines = code.encode().splitlines()
+    typed = [(b"\x05", b"=== ")]
+    for line in lines:
+        typed += [(line[i : i + 32],) * 2 for i in range(0, len(line), 32)] + [(b"\r", b"=== ")]
+    for keys, echo in typed:
+        port.write(keys)
+        assert port.read_until(echo).endswith(echo)
+    port.write(b"\x04")
+    assert port.read_until(answer).strip() == answer.strip()
 
 
 @pytest.mark.skipif(not MICROBIT.exists(), reason="needs firmware-microbit-micropython")
@@ -95,8 +97,6 @@ def test_micropython_with_30_bit_floats_agrees_to_the_bit(tmp_path):
     with qemu("microbit", "-device", f"loader,file={MICROBIT}") as device:
         with serial.Serial(device.removeprefix("serial:"), timeout=10) as port:
             port.read_until(b">>> ")
-            port.write(b"\x01")
-            port.read_until(b"exit\r\n>")
             paste(port, f"f = open({code.name!r}, 'w')")
             for line in code.read_text().splitlines(keepends=True):
                 paste(port, f"_ = f.write({line!r})")
@@ -105,7 +105,7 @@ def test_micropython_with_30_bit_floats_agrees_to_the_bit(tmp_path):
             *functions, start = harness.read_text().split("\n\n\n")
             for function in functions:
                 paste(port, function)
-            paste(port, start, b"OK\r\n<")
+            paste(port, start, b"<")
         result = simulate(PROBLEM, device=device, target="micropython", runs=2, patience=20)
     assert result.passed, str(result)
     assert result.steps == 24
