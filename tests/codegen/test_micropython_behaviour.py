@@ -9,8 +9,6 @@ from support.ports import PortError, on_each_port, on_unix
 from support.programs import needs
 
 import marvel_gen
-from marvel_gen.codegen.backends import print_files
-from marvel_gen.errors import InputError
 from marvel_gen.program.kernel import Status
 
 RANGES = (-1.5, 2.25), (0, 2), (-3, 0), (0.125, 4), (-4, -0.125), (0, 0)
@@ -83,15 +81,6 @@ print(OUTSIDE_PROOF, X_BIT, BAD_READING, Y_BIT | Z_BIT)
 """
     files = proved_files(problem := every_feature(), kernel_of(problem)) | {"user.py": script}
     assert on_unix(files, "user").splitlines() == ["0 0", "1 1", "2 6", "1 1 2 6"]
-
-
-@needs("micropython")
-def test_the_largest_tree_compiles_and_a_larger_one_is_refused():
-    problem = tree(950)
-    files = print_files(problem, kernel_of(problem), "law", proved=True)
-    assert "passed 9 steps" in on_unix(files, "law_selftest")
-    with pytest.raises(InputError, match="MicroPython compiles 16383"):
-        print_files(problem := tree(1000), kernel_of(problem), "law", proved=True)
 
 
 @on_each_port

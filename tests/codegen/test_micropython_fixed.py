@@ -4,8 +4,8 @@ import re
 import subprocess
 
 import pytest
-from support.controllers import as_if_proved, controller, every_feature, random_controller, tree
-from support.emitted_python import assert_counts_equal_kernel, proved_files
+from support.controllers import as_if_proved, controller, every_feature, random_controller
+from support.emitted_python import assert_counts_equal_kernel, proved_files, staircase
 from support.ports import MICROBIT, PortError, on_microbit, on_unix, serial_port_of_unix
 from support.programs import needs
 
@@ -50,10 +50,16 @@ def test_random_programs(seed):
     assert_counts_equal_kernel(on_unix, problem, kernel_of(problem), ["law", "law_viper"][seed % 2])
 
 
-def test_the_largest_tree_compiles():
-    problem = tree(800)
-    files = print_files(problem, kernel_of(problem), "law", proved=True)
-    assert on_unix(files, "law_selftest").count("passed") == 2
+@pytest.mark.parametrize(("numbers", "leaves"), [("float32", 950), ("fixed", 850)])
+def test_the_largest_tree_compiles_and_a_larger_one_is_refused(numbers, leaves):
+    def printed(problem):
+        kernel = as_if_proved(problem, target="micropython", numbers=numbers)
+        return print_files(problem, kernel, "law", proved=True)
+
+    files = printed(staircase(leaves))
+    assert on_unix(files, "law_selftest").count("passed 9 steps") == len(files) - 1
+    with pytest.raises(InputError, match="MicroPython compiles 16383"):
+        printed(staircase(leaves + 20))
 
 
 def test_a_mask_must_be_a_small_int():

@@ -10,7 +10,7 @@ from marvel_gen.program.interpreter import Interpreter
 from marvel_gen.program.kernel import Constant, walk
 from marvel_gen.simulation.arithmetic import arithmetic_giving
 from marvel_gen.simulation.reference import BatchKernel
-from support.controllers import awkward_readings
+from support.controllers import awkward_readings, controller
 
 RUN_LENGTH = 12  # steps of one Controller
 _DRIVER = """
@@ -45,6 +45,19 @@ def proved_files(problem, kernel, name="law"):
     files = print_files(problem, kernel, name, proved=True)
     assert code_fault(problem, kernel, name, files) is None
     return files
+
+
+def staircase(leaves):
+    """A balanced tree on x in [-1.5, 2.25], in which every leaf is reached."""
+
+    def node(low, high, indent):
+        if high - low == 1:
+            return f"{indent}u = {1 + low / 1000}\n"
+        middle, inner = (low + high) // 2, indent + " "
+        test = f"{indent}if x <= {1 + middle / 1000}:\n"
+        return f"{test}{node(low, middle, inner)}{indent}else:\n{node(middle, high, inner)}"
+
+    return controller(node(0, leaves, ""))
 
 
 def _edge_readings(kernel, count):
