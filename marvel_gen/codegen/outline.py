@@ -1,13 +1,23 @@
 """What a printer's step must compute and test, in any language. Gate 2 checks the result."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 from marvel_gen.codegen.interface import Role, Slot
-from marvel_gen.codegen.pruning import extents
 from marvel_gen.program.counts import FIXED
-from marvel_gen.program.kernel import Command, Input, Kernel
+from marvel_gen.program.kernel import (
+    Assign,
+    Branch,
+    Command,
+    Constant,
+    Input,
+    Kernel,
+    Statement,
+    Variable,
+)
 from marvel_gen.program.pruning import pruned
+
+Extent = tuple[float, float] | None  # None: any value, an infinity or a NaN too
 
 
 class Outline:
@@ -15,7 +25,7 @@ class Outline:
         self.kernel, self.is_fixed = kernel, kernel.format is FIXED
         self.results = [*{c.name: c for c in kernel.commands} | {m.name: m for m in kernel.memory}]
         self.body, self.needed = pruned(kernel.body, set(self.results))
-        self._extents = extents(kernel)
+        self._extents = _extents(kernel.body, dict.fromkeys(m.name for m in kernel.memory))
 
     @staticmethod
     def proved_is_good(given: Input) -> bool:
@@ -36,3 +46,22 @@ class Outline:
                 yield "<", Slot(Role.MIN, command.name)
             if high > command.limits[1]:
                 yield ">", Slot(Role.MAX, command.name)
+
+
+def _extents(statements: Sequence[Statement], before: Mapping[str, Extent]) -> dict[str, Extent]:
+    """The least and greatest final value of each variable that only ever gets constants."""
+    known = dict(before)
+    for statement in statements:
+        match statement:
+            case Assign(name, Constant(value)):
+                known[name] = value, value
+            case Assign(name, value):
+                known[name] = known[value.name] if isinstance(value, Variable) else None
+            case Branch(_, then, otherwise):
+                first, second = _extents(then, known), _extents(otherwise, known)
+                known = {name: _hull(first[name], second[name]) for name in first if name in second}
+    return known
+
+
+def _hull(first: Extent, second: Extent) -> Extent:
+    return (min(*first, *second), max(*first, *second)) if first and second else None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from marvel_gen.program.kernel import Assign, Branch, Constant, Format, Statement
 from marvel_gen.program.thresholds import Threshold, threshold_of
 
-_FEWEST_SPLITS = 12  # below this, branches take less flash than the loop and its tables
+_FEWEST_SPLITS = 24  # below this, branches take less flash than the loop and its tables
 Leaf = tuple[tuple[str, float], ...]  # each variable and its value
 
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.dead_branches import without_dead_branches
-from marvel_gen.program.fixed.survey import Samples
+from marvel_gen.program.fixed.signals import coarse_signals
+from marvel_gen.program.fixed.survey import Samples, Survey
 from marvel_gen.program.kernel import Build, Kernel, Reading, Variable
 from marvel_gen.program.lowering import lower
 
@@ -22,8 +23,20 @@ def build_kernel(problem: Problem, build: Build) -> Kernel:
         return without_dead_branches(lower(problem, build))
     from marvel_gen.program.fixed.conversion import in_fixed_point  # late: floats do without
 
-    in_doubles = lower(problem, replace(build, target="c", numbers="float64"))
+    in_doubles = _in_doubles(problem, build)
     return in_fixed_point(problem, in_doubles, build, _samples(problem, in_doubles))
+
+
+def precision_advice(problem: Problem, build: Build) -> str:
+    """Why a proof may have failed in fixed point: the signals that have too few bits."""
+    if build.numbers != "fixed":
+        return ""
+    in_doubles = _in_doubles(problem, build)
+    return " ".join(coarse_signals(problem, Survey(in_doubles, _samples(problem, in_doubles))))
+
+
+def _in_doubles(problem: Problem, build: Build) -> Kernel:
+    return lower(problem, replace(build, target="c", numbers="float64"))
 
 
 def _samples(problem: Problem, kernel: Kernel) -> Samples:

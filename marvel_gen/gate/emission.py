@@ -9,6 +9,7 @@ from typing import get_args
 from marvel_gen.codegen.backends import print_files
 from marvel_gen.codegen.equivalence import code_fault
 from marvel_gen.codegen.spelling import code_name
+from marvel_gen.dynamics.scaling import precision_advice
 from marvel_gen.errors import InputError, suggestion
 from marvel_gen.gate.certificate import certify, source_of
 from marvel_gen.gate.ranges import with_room
@@ -52,7 +53,8 @@ def prove(
         raise InputError(f"`{optimize}` is not a choice", suggestion(optimize, choices))
     result = verify(problem, target=target, numbers=numbers, branches=branches, timeout=timeout)
     if not result.proved:
-        return Emission(name, result, result.kernel, why_unproved(result))
+        reason = f"{why_unproved(result)} {precision_advice(problem, result.kernel.build)}"
+        return Emission(name, result, result.kernel, reason.rstrip())
     kernel = replace(with_room(result.kernel), optimize=optimize)
     files = print_files(problem, kernel, name, proved=True)
     if fault := code_fault(problem, kernel, name, files):

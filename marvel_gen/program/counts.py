@@ -42,7 +42,7 @@ class FixedFormat:
 
     name = "fixed"
     bits, width = 31, 32
-    rounding = Rounding(0.0, 0.5, LARGEST + 1, 0)  # of a reading
+    rounding = Rounding(0.0, 0.5, LARGEST, 0)  # of a reading
     sigmoid_error = 7e-5
 
     def __reduce__(self) -> str:

@@ -22,7 +22,7 @@ def neighbour(value: float, side: int, numbers: Format) -> float:
     if numbers is FIXED:
         return value + side
     real = np.float32 if numbers.width == 32 else np.float64
-    with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
         return float(np.nextafter(real(value), real(side * math.inf)))
 
 

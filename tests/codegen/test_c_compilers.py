@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,12 @@ def folder(tmp_path_factory):
     for name, problem in problems.items():
         write_proved(folder, problem, as_if_proved(problem, steps=300), name)
     write_proved(folder, every_feature(), as_if_proved(every_feature(), numbers="float64"), "wide")
+    fixed = {"counts": problems["oscillator"], "counts_full": problems["full"]}
+    fixed |= {"counts_messy": problems["messy"], "counts_table": (large := tree(200))}
+    for name, problem in fixed.items():
+        kernel = as_if_proved(problem, [(0.125, 1.5)], numbers="fixed")
+        write_proved(folder, problem, replace(kernel, optimize="size"), name)
+    write_proved(folder, large, replace(as_if_proved(large), optimize="size"), "table")
     return folder
 
 
@@ -117,7 +124,8 @@ def test_two_controllers_with_two_instances_each_link_from_cpp(folder, tmp_path)
 @needs("cppcheck")
 def test_cppcheck_finds_only_the_documented_misra_deviations(folder):
     checks = "--enable=warning,style,performance,portability", "--addon=misra", "--std=c99"
-    sources = "oscillator.c", "heater.c", "full.c", "tree.c"
+    sources = "oscillator.c", "heater.c", "full.c", "tree.c", "table.c"
+    sources += "counts.c", "counts_full.c", "counts_table.c"
     command = "cppcheck", "-q", *checks, "-DFLT_MANT_DIG=24", "--template={id}", *sources
     found = subprocess.run(command, cwd=folder, capture_output=True, text=True).stderr.split()
     manual = (Path(__file__).parents[2] / "docs" / "emitted-code.md").read_text("utf-8")

@@ -4,38 +4,8 @@ import re
 
 import numpy as np
 import pytest
-from support.controllers import as_if_proved, controller, every_feature, tree
-
-from marvel_gen.codegen.backends import print_files
-from marvel_gen.codegen.equivalence import code_fault
-
-
-class Subject:
-    def __init__(self, problem, **build):
-        self.problem, self.kernel = problem, as_if_proved(problem, **build)
-        printed = print_files(problem, self.kernel, "law", proved=True)
-        self.files = {n: re.sub(r"/\*.*?\*/", "", t, flags=re.DOTALL) for n, t in printed.items()}
-        assert self.fault(self.files) is None
-
-    def fault(self, files):
-        return code_fault(self.problem, self.kernel, "law", files)
-
-    def fault_after(self, old, new):
-        files = {name: text.replace(old, new, 1) for name, text in self.files.items()}
-        assert files != self.files
-        return self.fault(files)
-
-    def survivors(self, pattern, mutate):
-        """The lines that gate 2 accepts, of those made by mutating each match in turn."""
-        matches = [(n, m) for n, t in self.files.items() for m in re.finditer(pattern, t)]
-        assert matches
-        accepted = []
-        for name, match in matches:
-            before = match.string[: match.start()] + mutate(match[0])
-            after = match.string[match.end() :]
-            if self.fault(self.files | {name: before + after}) is None:
-                accepted.append((before.split("\n")[-1] + after.split("\n")[0]).strip() or match[0])
-        return accepted
+from support.c_mutants import Subject
+from support.controllers import controller, every_feature, tree
 
 
 @pytest.fixture(scope="module")

@@ -84,17 +84,21 @@ else:
 
 
 def tree(branches, seed=0):
-    """A balanced decision tree over x and y."""
+    """A balanced decision tree over x and y. Some readings reach each leaf."""
     rng = random.Random(seed)
 
-    def node(count, indent):
+    def node(count, indent, box):
         if count == 0:
             return f"{indent}u = {rng.uniform(-4, 4):.3f}\n"
         left, inner = (count - 1) // 2, indent + " "
-        test = f"{indent}if {rng.choice('xy')} <= {rng.uniform(-2, 2):.4f}:\n"
-        return f"{test}{node(left, inner)}{indent}else:\n{node(count - 1 - left, inner)}"
+        low, high = box[name := rng.choice("xy")]
+        limit = round(low + (high - low) * rng.uniform(0.3, 0.7), 4)
+        below = node(left, inner, box | {name: (low, limit)})
+        above = node(count - 1 - left, inner, box | {name: (limit, high)})
+        return f"{indent}if {name} <= {limit}:\n{below}{indent}else:\n{above}"
 
-    return controller(node(branches, ""), actuators={"u": "limits = [-5, 5]"})
+    program = node(branches, "", dict.fromkeys("xy", (-2, 2)))
+    return controller(program, actuators={"u": "limits = [-5, 5]"})
 
 
 def random_controller(seed, huge="1e30"):

@@ -33,6 +33,7 @@ from marvel_gen.codegen.terms import (
     negation,
     within,
 )
+from marvel_gen.problem.limits import MAX_NESTING
 
 Node = Any  # of pycparser's tree
 RESULT = "the result"
@@ -127,7 +128,7 @@ class Call:
                 self._require_new(node.name)
                 self.tables[node.name] = self.table(node)
             case c_ast.While(cond=condition, stmt=c_ast.Compound(block_items=[c_ast.If() as body])):
-                self._loop(condition, body)
+                self._loop(condition, body, MAX_NESTING + 1)
             case c_ast.Decl():
                 self._declare(node)
             case c_ast.Assignment(op="=", lvalue=c_ast.StructRef(type=".") as target, rvalue=value):
@@ -157,14 +158,14 @@ class Call:
             case _:
                 raise unmodelled(node)
 
-    def _loop(self, condition: Node, body: Node) -> None:
+    def _loop(self, condition: Node, body: Node, turns_left: int) -> None:
         """Each arm goes on round the loop by itself, so the condition is known on every path."""
 
         def go_on(arm: Node) -> None:
             self._block(arm)
-            self._loop(condition, body)
+            self._loop(condition, body, turns_left - 1)
 
-        if not isinstance(again := self._truth(condition), bool):
+        if not isinstance(again := self._truth(condition), bool) or turns_left < 0:
             raise CodeFault("a loop may not end")
         if again:
             test = self._truth(body.cond)

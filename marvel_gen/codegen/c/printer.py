@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from marvel_gen.codegen import interface
 from marvel_gen.codegen.c.literals import integer_type, literal
@@ -14,26 +14,23 @@ from marvel_gen.codegen.c.statements import (
     variable_names,
 )
 from marvel_gen.codegen.c.tables import TreePrinter, unsigned_table
-from marvel_gen.codegen.interface import LIMITS, MASK, PROVED, STEPS, UNSIGNED, VALID, Role, Slot
-from marvel_gen.codegen.pruning import extents
+from marvel_gen.codegen.interface import MASK, PROVED, STEPS, UNSIGNED, VALID, Role, Slot
+from marvel_gen.codegen.outline import Outline
 from marvel_gen.codegen.spelling import in_ascii
 from marvel_gen.codegen.templates import banner, template, verdict
 from marvel_gen.codegen.trees import Tree, trees_in
 from marvel_gen.problem.model import Problem
 from marvel_gen.program import sigmoid
-from marvel_gen.program.counts import FIXED
 from marvel_gen.program.kernel import (
     Branch,
     Command,
     Constant,
     Input,
     Kernel,
-    Statement,
     Status,
     walk,
 )
 from marvel_gen.program.lowering import controller_of
-from marvel_gen.program.pruning import pruned
 
 _WIDTH = 100
 # Where a long line of code may break, best first.
@@ -111,33 +108,29 @@ def count_types(kernel: Kernel) -> dict[Slot, str]:
 
 def most_turns(kernel: Kernel) -> int:
     """How often any one loop of the code can go round."""
-    return max((tree.depth for _, tree in _tabled(kernel, _live_body(kernel)[0])), default=0)
+    return max((tree.depth for _, tree in _tabled(Outline(kernel))), default=0)
 
 
-def _live_body(kernel: Kernel) -> tuple[list[Statement], set[str]]:
-    return pruned(kernel.body, {c.name for c in kernel.commands} | {m.name for m in kernel.memory})
+def _tabled(outline: Outline) -> Iterable[tuple[Branch, Tree]]:
+    return (
+        trees_in(outline.body, outline.kernel.format) if outline.kernel.optimize == "size" else ()
+    )
 
 
-def _tabled(kernel: Kernel, body: Sequence[Statement]) -> Iterable[tuple[Branch, Tree]]:
-    return trees_in(body, kernel.format) if kernel.optimize == "size" else ()
-
-
-class _Unit:
+class _Unit(Outline):
     """What the templates ask about one controller."""
 
     def __init__(self, problem: Problem, kernel: Kernel, name: str) -> None:
-        self.problem, self.kernel, self.names = problem, kernel, Names(kernel, name)
-        self.is_fixed = kernel.format is FIXED
+        super().__init__(kernel)
+        self.problem, self.names = problem, Names(kernel, name)
         self.real = {"fixed": "int32_t", "float32": "float", "float64": "double"}[
             kernel.format.name
         ]
         self.mask_type = count_types(kernel)[MASK]
         self.exports = interface.exports(problem, kernel)
-        self.results = [*{c.name: c for c in kernel.commands} | {m.name: m for m in kernel.memory}]
-        self.body, self.needed = _live_body(kernel)
         self.trees = {
             id(branch): TreePrinter(tree, index, kernel.format, self.real)
-            for index, (branch, tree) in enumerate(_tabled(kernel, self.body))
+            for index, (branch, tree) in enumerate(_tabled(self))
         }
         self.constants = {
             named: node.value
@@ -147,7 +140,6 @@ class _Unit:
         self.variables = self.names.variables(
             [*self.results, *self.constants, *variable_names(self.body)]
         )
-        self.extents = extents(kernel)
 
     def literal(self, value: float) -> str:
         return literal(value, self.kernel.format)
@@ -222,13 +214,6 @@ class _Unit:
             return self._outside(given, VALID)
         return f"!is_finite(in->{self.field(Role.READING, given.name)})"
 
-    @staticmethod
-    def proved_is_good(given: Input) -> bool:
-        """Can the test for a bad reading be skipped inside the proved range?"""
-        if given.proved and given.valid:
-            return given.valid[0] <= given.proved[0] and given.proved[1] <= given.valid[1]
-        return bool(given.proved)
-
     def law(self) -> Iterator[str]:
         for name, value in self.constants.items():
             yield f"const {self.real} {self.variables[name]} = {self.literal(value)};"
@@ -243,21 +228,15 @@ class _Unit:
         yield from printer.body(self.body, self.needed, set(self.results))
 
     def results_are_finite(self) -> str:
-        unsure = [name for name in self.results if not (self.is_fixed or self.extents[name])]
-        return " && ".join(f"is_finite({self.variables[name]})" for name in unsure)
+        return " && ".join(f"is_finite({self.variables[name]})" for name in self.unsure_results())
 
     def clips(self, command: Command) -> Iterator[tuple[str, str]]:
         """A test and a limit, for each limit that the law can pass."""
-        if not command.limits:
-            return
-        low, high = self.extents[command.name] or (-float("inf"), float("inf"))
-        passes = low < command.limits[0], high > command.limits[1]
-        for role, relation, can_pass in zip(LIMITS, "<>", passes, strict=True):
-            if can_pass:
-                test = self._beyond(
-                    self.variables[command.name], relation, Slot(role, command.name)
-                )
-                yield test, self.macro(role, command.name)
+        for relation, limit in self.passable_limits(command):
+            yield (
+                self._beyond(self.variables[command.name], relation, limit),
+                self.names.macro(limit),
+            )
 
     def sigmoid(self) -> list[str]:
         routine = sigmoid.sigmoid_routine(self.kernel.format)

@@ -63,6 +63,8 @@ class _Conversion:
             counted_command(name, actuator, extents[Variable(name)])
             for name, actuator in problem.actuators.items()
         ]
+        for command in source.commands:
+            survey.allow(Variable(command.name), command.limits or ())
         self.scalings = {given.name: given.scaling or Scaling() for given in self.inputs}
         self.storage = storage_of(source, survey, self.scalings)
         self.modes = possible_values(source)

@@ -1,15 +1,17 @@
 """Readings and commands as counts. What a count means depends on the problem file alone."""
 
 import math
+from collections.abc import Iterator
 from fractions import Fraction
 
 from marvel_gen.errors import InputError, located
-from marvel_gen.problem.model import Actuator, Sensor
+from marvel_gen.problem.model import Actuator, Problem, Sensor
 from marvel_gen.program.counts import FIXED, LARGEST, Scaling
-from marvel_gen.program.fixed.survey import Extent, exponent_above
-from marvel_gen.program.kernel import Command, Input, limited
+from marvel_gen.program.fixed.survey import Extent, Survey, exponent_above
+from marvel_gen.program.kernel import Command, Input, Reading, Variable, limited
 
 _WORD = -LARGEST, LARGEST
+_FEW_BITS, _AMPLE_BITS = 10, 14
 
 
 def scaling_of(signal: Sensor | Actuator) -> Scaling:
@@ -53,3 +55,20 @@ def counted_command(name: str, actuator: Actuator, extent: Extent) -> Command:
                 raise InputError(cause, "Give a `scale` of which all the `values` are multiples.")
     fallback = limited(round(scaling.count(actuator.fallback)), limits)
     return Command(name, limits, fallback, actuator.holds, scaling)
+
+
+def coarse_signals(problem: Problem, survey: Survey) -> Iterator[str]:
+    """A sentence for each signal that its scale, and not its hardware, leaves with few counts."""
+    signals: dict[Reading | Variable, Sensor | Actuator] = {
+        **{Reading(name): sensor for name, sensor in problem.sensors.items()},
+        **{Variable(name): each for name, each in problem.actuators.items() if not each.values},
+    }
+    for signal, hardware in signals.items():
+        (low, high), scale = survey.extents[signal], scaling_of(hardware).scale
+        is_finer = not hardware.resolution or hardware.resolution % scale
+        if is_finer and 0 < high - low < scale * 2**_FEW_BITS:
+            bits = max(exponent_above((high - low) / scale), 0)
+            yield (
+                f"`{signal.name}` varies by {high - low:.2g}, which is only {bits} bits at its "
+                f"scale; {_AMPLE_BITS} need a `scale` of {(high - low) / 2**_AMPLE_BITS:.0e}."
+            )

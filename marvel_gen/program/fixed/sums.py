@@ -15,6 +15,7 @@ from marvel_gen.program.intervals import Bounds
 
 _TWO = Fraction(2)
 _PRECISE_GAIN = 2**11  # rounding a gain this large changes it by at most 0.025%
+_COARSE_GAIN = 2**4
 _MOST_PLACES = 29
 Namer = Callable[[Word], Word]  # puts a word in a variable, so that it is computed once
 
@@ -100,14 +101,31 @@ class Sum:
         for word, gain in scaled.gains.items():
             terms.append((word, round(gain)))
             if (rest := gain - round(gain)) and abs(gain) < _PRECISE_GAIN:
-                # What rounding took from the gain multiplies the word's high bits. This many
-                # dropped bits balance the error of those against that of the second gain.
-                dropped = max(exponent_above(word.bounds.magnitude / abs(rest)) // 2 - 1, 0)
-                dropped = min(dropped, _binary_places(rest))
-                terms.append((shifted(word, dropped), second := round(rest * 2**dropped)))
-                constant += second * (1 - _TWO**-dropped) / 2  # a shift errs on one side
+                term, bias = _small_product(word, rest, is_fine=abs(gain) < _COARSE_GAIN)
+                terms.append(term)
+                constant += bias
         word = total(terms, round(constant))
         if places >= 0:
             return shifted(word, places)
         factor = 2 ** min(-places, _MOST_PLACES)
         return total([(saturated(word, Bounds(-(LARGEST // factor), LARGEST // factor)), factor)])
+
+
+def _small_product(word: Word, gain: Fraction, is_fine: bool) -> tuple[tuple[Word, int], Fraction]:
+    """A word times a gain below 1, as a term, and the mean of what its shifts lose.
+
+    The word's low bits are dropped, so that their error balances that of the rounded gain.
+    """
+    size, places = abs(gain) * word.bounds.magnitude, 0
+    if is_fine:  # the product has the whole word to itself, as a slow filter's must
+        places = min(max(_MOST_PLACES - exponent_above(size), 0), _binary_places(gain))
+    gain *= 2**places
+    dropped = max(exponent_above(word.bounds.magnitude / abs(gain)) // 2 - 1, 0)
+    dropped = min(dropped, _binary_places(gain))
+    high, factor = shifted(word, dropped), round(gain * 2**dropped)
+    bias = factor * (1 - _TWO**-dropped) / 2
+    if not places:
+        return (high, factor), bias
+    product = shifted(total([(high, abs(factor))]), places)
+    sign = -1 if factor < 0 else 1
+    return (product, sign), bias / 2**places + sign * (1 - _TWO**-places) / 2

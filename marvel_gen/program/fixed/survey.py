@@ -1,7 +1,7 @@
 """How large a controller's signals are in sample steps, and how much room each is given."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -90,6 +90,12 @@ class Survey:
         middle = quarters * half / 4 if abs(quarters) > 1 else Fraction(0)
         return Range(middle - half, middle + half)
 
+    def allow(self, variable: Variable, limits: Iterable[float]) -> None:
+        """Let a variable reach its own limits, unless they are too wide to be meant."""
+        for limit in limits:
+            if abs(limit) <= _MOST_ZOOM * (self.extents[variable].magnitude or math.inf):
+                self._note(variable, limit)
+
     def _note(self, signal: Signal, values: Any) -> None:
         self.extents[signal] = self.extents.get(signal, Extent()).including(values)
 
@@ -99,9 +105,7 @@ class Survey:
                 variable = Variable(statement.name)
                 known[variable] = self._value(statement.value, known, here)
                 self._note(variable, known[variable])
-                for limit in _limits(statement.value):
-                    if abs(limit) <= _MOST_ZOOM * (self.extents[variable].magnitude or math.inf):
-                        self._note(variable, limit)
+                self.allow(variable, _limits(statement.value))
                 continue
             holds, otherwise = self._holds(statement.condition, known, here), dict(known)
             self._run(statement.then, known, here & holds)
