@@ -84,11 +84,10 @@ class Integers:
         (left, right), (lefts, rights) = operands, boxes
         if operator == "*":
             result, corners = self._product(left, right), [a * b for a in lefts for b in rights]
-        elif min(lefts) >= 0 and min(rights) > 0:
+        else:
+            lefts, rights = [max(a, 0) for a in lefts], [max(b, 1) for b in rights]
             result = _uninterpreted("quotient", 2)(left, right)
             corners = [a // b for a in lefts for b in rights]
-        else:
-            return
         inside = all_of(within(left, *lefts), within(right, *rights))
         self._machine.facts.append(z3.Implies(inside, within(result, min(corners), max(corners))))
 
