@@ -17,6 +17,7 @@ from marvel_gen.program.loading import loads
 from marvel_gen.program.lowering import choose_build, lower
 from marvel_gen.synthesis.judging import Judge, Stage
 from marvel_gen.synthesis.knobs import find_knobs
+from marvel_gen.synthesis.learning.keeping import Keeper
 from marvel_gen.synthesis.obstacles import unsafe_start
 from marvel_gen.synthesis.polishing import polish
 from marvel_gen.synthesis.results import Repair
@@ -36,6 +37,7 @@ def repair(
     problem: Problem,
     *,
     method: Method = "evolution",
+    keep_reward: bool = False,
     seed: int = 0,
     target: Target | None = None,
     numbers: Numbers | None = None,
@@ -45,13 +47,14 @@ def repair(
 ) -> Repair:
     """The nearest proved controller that is found, or else the best attempt. Writes no file.
 
+    With `keep_reward` it goes on from there, to the proved controller with the most reward.
     A timeout or an interrupt (Ctrl-C) ends the search, and the result says so.
     """
     if method not in get_args(Method):
         raise InputError(f"`{method}` is not a method", suggestion(method, get_args(Method)))
     build = choose_build(problem, target, numbers, branches)
     job = Job(problem, tuning_kernel(problem, build), seed, timeout, progress, build)
-    return job.run(lambda: job.tuner.search(method, GENERATIONS))
+    return job.run(lambda: job.tuner.search(method, GENERATIONS), keep_reward)
 
 
 def tuning_kernel(problem: Problem, build: Build) -> Kernel:
@@ -81,13 +84,13 @@ class Job:
         # From here, so that compiling on first use is not counted.
         self.session.deadline = time.monotonic() + (DEFAULT_TIMEOUT if timeout is None else timeout)
 
-    def run(self, search: Callable[[], object]) -> Repair:
+    def run(self, search: Callable[[], object], keep_reward: bool = False) -> Repair:
         """`search` leaves its best candidate with `tuner`."""
         tuner = self.tuner
         ending = "The search found no proof" if self.knobs else "No number may change"
-        unpolished = None
+        unpolished = keeper = rewards = None
         try:
-            if tuner.grade.stage < Stage.FAILING:
+            if tuner.grade.stage < Stage.FAILING and not keep_reward:
                 unchanged = self._judged(tuner.origin, _UNCHANGED_WORK, self.session.deadline)
                 if unchanged.proved:
                     return unchanged
@@ -98,6 +101,8 @@ class Job:
             if tuner.proved:
                 unpolished = tuner.best
                 polish(tuner)
+            if tuner.proved and keep_reward:
+                (keeper := Keeper(tuner)).run()
         except TimeoutError:
             ending = "Time ran out"
         except KeyboardInterrupt:
@@ -106,10 +111,12 @@ class Job:
             result = self._judged(tuner.best, _PROVED_WORK)
             if not result.proved and unpolished is not None:
                 result = self._judged(unpolished, _PROVED_WORK)
+            elif keeper:
+                rewards = keeper.first, keeper.best
         else:
             result = self._judged(tuner.rounded(6), _FAILED_WORK, time.monotonic() + _LAST_LOOK)
         if result.proved:
-            return result
+            return replace(result, rewards=rewards)
         loss, why = result.verification.loss, result.verification.reason
         return unproved(result, f"{ending}. The best attempt has a loss of {loss:.3g}. {why}")
 

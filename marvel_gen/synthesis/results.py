@@ -38,6 +38,7 @@ class Repair:
     reason: str = ""  # unless proved: why the search ended, and how close it came
     operations: tuple[int, int] | None = None  # of `harden`: in the longest step, before and after
     program: str = ""  # of `learn`
+    rewards: tuple[float, float] | None = None  # with `keep_reward`: after plain repair, and now
 
     @property
     def proved(self) -> bool:
@@ -54,6 +55,8 @@ class Repair:
             document["reason"] = self.reason
         if self.operations:
             document["operations"] = dict(zip(("smooth", "hard"), self.operations, strict=True))
+        if self.rewards:
+            document["rewards"] = dict(zip(("plain", "kept"), self.rewards, strict=True))
         if self.program:
             document["program"] = self.program
         changes = [change._asdict() for change in self.changes]

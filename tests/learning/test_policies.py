@@ -34,7 +34,7 @@ def grammar_of(kind, given):
     if kind != "remembering":
         return grammar
     errors = np.append(np.eye(len(sensors))[0], -0.5)[None]
-    return replace(grammar, leaves=Remembering(grammar.leaves, True, errors, name_pool(given)))
+    return replace(grammar, leaves=Remembering(grammar.leaves, True, errors, 5, name_pool(given)))
 
 
 def sampled(kind, tree):

@@ -16,12 +16,16 @@ MethodOption = Annotated[
     Literal["evolution", "random-search"],
     typer.Option("--method", help="random-search is the method of the Marvel paper."),
 ]
+KeepRewardOption = Annotated[
+    bool, typer.Option("--keep-reward", help="Then raise the reward as far as a proof allows.")
+]
 
 
 def command(
     source: ProblemArgument,
     output: OutputOption,
     method: MethodOption = "evolution",
+    keep_reward: KeepRewardOption = False,
     seed: SeedOption = 0,
     plot: PlotOption = None,
     target: TargetOption = None,
@@ -34,6 +38,5 @@ def command(
     from marvel_gen.synthesis.repairing import repair
 
     build = {"target": target, "numbers": numbers, "branches": branches}
-    run_search(
-        repair, source, output, plot, as_json, method=method, seed=seed, timeout=timeout, **build
-    )
+    search = {"method": method, "keep_reward": keep_reward, "seed": seed, "timeout": timeout}
+    run_search(repair, source, output, plot, as_json, **search, **build)

@@ -124,15 +124,20 @@ class Remembering(Affine):
     Changes stand in for states that are not measured, and sums remove steady offsets.
     """
 
-    def __init__(self, plain: Affine, changes: bool, errors: Floats, pool: NamePool) -> None:
-        """`errors` has a row of factors for each: one for every reading, and a constant."""
+    def __init__(
+        self, plain: Affine, changes: bool, errors: Floats, pace: float, pool: NamePool
+    ) -> None:
+        """`errors` has a row of factors for each: one for every reading, and a constant.
+
+        `pace` is about how many samples a reading takes to move by its spread.
+        """
         self.sensors, self.errors = plain.names, errors
         self.lasts = {name: pool.fresh(f"{name}_last") for name in plain.names if changes}
         self.changes = [pool.fresh(f"{name}_change") for name in self.lasts]
         self.sums = [pool.fresh("integral") for _ in errors]
         self.started = pool.fresh("started")
         spread = plain.frame.spread
-        spreads = [spread, spread[: len(self.lasts)] / 5, 10 * np.abs(errors[:, :-1]) @ spread]
+        spreads = [spread, spread[: len(self.lasts)] / pace, pace * np.abs(errors[:, :-1]) @ spread]
         centre = np.pad(plain.frame.centre, (0, len(self.lasts) + len(errors)))
         frame = Frame(centre, np.concatenate(spreads))
         super().__init__(plain.names + self.changes + self.sums, frame, plain.commands)

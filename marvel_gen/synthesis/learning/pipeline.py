@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Literal, get_args
 
 import numpy as np
@@ -27,7 +27,8 @@ from marvel_gen.verification.verifier import verify
 
 Method = Literal["auto", "reinforcement"]
 _ROUNDS = 12
-_GENERATIONS = 200  # of repair for each proposal of the first round; later rounds get more
+# Repair's effort on each proposal of the first round. Later rounds get more.
+_REPAIR_PERIODS, _LEAST_GENERATIONS, _MOST_GENERATIONS = 15_000, 15, 200
 _LAST_LOOK = 2.0  # seconds for the verdict on an attempt that the search could not prove
 
 
@@ -91,19 +92,34 @@ class _Job:
             return self._best(
                 f"No controller can meet this spec: it is unsafe at t = 0 from {start}"
             )
+        affordable = _REPAIR_PERIODS // self.given.spec.steps
+        generations = min(max(affordable, _LEAST_GENERATIONS), _MOST_GENERATIONS)
         try:
             for number in range(_ROUNDS):
-                # A reward of the user's own comes first: a guess would meet the spec and ignore it.
-                for_reward = number == 0 and self.given.training.reward is not None
-                for only_trained in [True] if reinforce else [True, False][not for_reward :]:
-                    for policy in self.proposer.round(number, only_trained):
-                        if result := self._proved(policy, _GENERATIONS * (1 + number)):
-                            return result
+                for policy in self._round(number, reinforce):
+                    if result := self._proved(policy, generations * (1 + number)):
+                        return result
         except TimeoutError:
             return self._best("Time ran out")
         except KeyboardInterrupt:
             return self._best("The search was interrupted")
         return self._best("The search found no proof")
+
+    def _round(self, number: int, reinforce: bool) -> Iterator[Policy]:
+        # A reward of the user's own comes first: a guess would meet the spec and ignore it.
+        if reinforce or (number == 0 and self.given.training.reward):
+            yield self.proposer.trained(imitate=number % 3 == 0)
+        if not reinforce:
+            yield from self.proposer.guesses(imitate=number % 3 == 0)
+            yield self._leader()
+            yield self.proposer.trained(imitate=number % 3 == 0)
+            if depth := self.proposer.depth:
+                yield self.proposer.guess(self.proposer.plain, 1 + number % depth, imitate=False)
+        yield self._leader()
+
+    def _leader(self) -> Policy:
+        sketch, tuner = min(self.attempts, key=lambda attempt: attempt[1].grade)
+        return sketch.shape.moved_to(tuner.best)
 
     def _attempt(self, policy: Policy) -> tuple[Sketch, Tuner]:
         sketch = self.proposer.sketch(policy)

@@ -1,4 +1,4 @@
-"""Programs that are worth repairing: the simplest and cheapest first, then restarts."""
+"""Programs that are worth repairing: cheap guesses, and the results of structure search."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,7 +19,7 @@ from marvel_gen.synthesis.tuning import Session
 
 _RUNS = 32  # in a batch
 _TRAINING_STEPS, _LEAST_UPDATES, _MOST_UPDATES = 6000, 4, 60  # a batch's steps count once
-_GUESSING_PERIODS, _LEAST_GUESSES, _MOST_GUESSES = 100_000, 16, 512
+_GUESSING_PERIODS, _LEAST_GUESSES, _MOST_GUESSES = 60_000, 4, 512
 
 
 class Proposer:
@@ -46,32 +46,33 @@ class Proposer:
             self._sketches[key] = Sketch(self.problem, shape, build)
         return self._sketches[key]
 
-    def round(self, number: int, reinforce: bool) -> Iterator[Policy]:
-        """With `reinforce`, only what structure search finds."""
-        guess = self.guess(self.plain, 0, imitate=number % 3 == 0)
-        if not reinforce:
-            yield guess
-            yield from (self.guess(grammar, 0, number % 3 == 0) for grammar in self.remembering)
+    def guesses(self, imitate: bool) -> Iterator[Policy]:
+        return (self.guess(grammar, 0, imitate) for grammar in (self.plain, *self.remembering))
+
+    def trained(self, imitate: bool) -> Policy:
         updates = min(max(_TRAINING_STEPS // self.world.steps, _LEAST_UPDATES), _MOST_UPDATES)
-        yield self.trainer.search(guess, self.depth, updates)
-        if self.depth and not reinforce:
-            yield self.guess(self.plain, 1 + number % self.depth, imitate=False)
+        return self.trainer.search(self.guess(self.plain, 0, imitate), self.depth, updates)
 
     def guess(self, grammar: Grammar, depth: int, imitate: bool) -> Policy:
-        """The best of many random programs and, with `imitate`, of the regulators' likenesses."""
+        """With `imitate`, a regulator's likeness. Unless that passes, a random program may win."""
         shape = grammar.drawn(depth, self.random)
-        count = min(max(_GUESSING_PERIODS // self.world.steps, _LEAST_GUESSES), _MOST_GUESSES)
-        sizes = 10 ** self.random.uniform(-1, 0.7, (count, 1))
-        sketch = self.sketch(shape)
-        best = sketch.best_of(sizes * self.random.standard_normal((count, len(shape.parameters))))
+        sketch, leaders = self.sketch(shape), []
         if imitate:
             likenesses = starts.imitations(grammar, self._shown, self.random)
-            best = sketch.best_of(np.array([best, *(policy.parameters for policy in likenesses)]))
-        return shape.moved_to(best)
+            leaders.append(sketch.best_of(np.array([policy.parameters for policy in likenesses])))
+            if sketch.passes(leaders[0]):
+                return shape.moved_to(leaders[0])
+        count = min(max(_GUESSING_PERIODS // self.world.steps, _LEAST_GUESSES), _MOST_GUESSES)
+        draws = self.random.standard_normal((count, len(shape.parameters)))
+        leaders.append(sketch.best_of(draws * 10 ** self.random.uniform(-1, 0.7, (count, 1))))
+        return shape.moved_to(sketch.best_of(np.array(leaders)))
 
     def _with_memory(self, regulators: Regulators) -> list[Grammar]:
         leaves, errors = self.plain.leaves, regulators.measured_errors()
         if not isinstance(leaves, Affine) or not (regulators.hidden_states or len(errors)):
             return []
-        leaves = Remembering(leaves, regulators.hidden_states, errors, name_pool(self.problem))
+        pace = max(self.problem.spec.steps / 10, 5)
+        leaves = Remembering(
+            leaves, regulators.hidden_states, errors, pace, name_pool(self.problem)
+        )
         return [replace(self.plain, leaves=leaves)]

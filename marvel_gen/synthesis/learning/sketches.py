@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tomlkit
 
-from marvel_gen.dynamics.tape import Floats
+from marvel_gen.dynamics.tape import Floats, Integers
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Build
 from marvel_gen.program.loading import loads
@@ -21,7 +21,8 @@ from marvel_gen.synthesis.rewriting import with_controller
 from marvel_gen.synthesis.tuning import Session, Tuner
 
 MOST_DIGITS = 9
-_LEADERS = 16
+_LEADERS = 8
+_MOST_FAILURES = 8  # single terms that turn out to be needed, before the larger are left alone
 _KEPT_MARGIN = 0.8  # of the simulated margin, by a shorter program
 
 
@@ -47,7 +48,7 @@ class Sketch:
 
     def best_of(self, candidates: Floats) -> Floats:
         """Among those with a fair margin the gentlest, as high gains amplify what was left out."""
-        if len(candidates) > _LEADERS:
+        if len(candidates) > 2 * _LEADERS:
             grades = self.judge.simulate(candidates)
             candidates = candidates[sorted(range(len(grades)), key=grades.__getitem__)[:_LEADERS]]
         grades = self.judge.simulate(candidates, everything=True)
@@ -60,6 +61,9 @@ class Sketch:
             for grade, candidate in zip(self.judge.grade(candidates), candidates, strict=True)
         ]
         return np.asarray(candidates[ranks.index(min(ranks))])
+
+    def passes(self, parameters: Floats) -> bool:
+        return self.judge.simulate(parameters[None], everything=True)[0].stage is Stage.UNTRIED
 
     def tuner(self, start: Floats, session: Session) -> Tuner:
         knobs = [knob._replace(value=v) for knob, v in zip(self._knobs, start, strict=True)]
@@ -86,16 +90,29 @@ class Sketch:
             tuner.session.record("polish", 0.0)
             return as_good(candidate) and proves(tuner, candidate)
 
-        for index in range(len(tuner.best)):
-            candidate = tuner.best.copy()
-            candidate[index] -= self._literals(candidate)[index] / self._map[index, index]
-            if holds(candidate):
+        # The smallest terms first, and by halves, since each try may cost a proof.
+        pending, failures = [np.argsort(np.abs(tuner.best), kind="stable")], 0
+        while pending and failures < _MOST_FAILURES:
+            if holds(candidate := self._without(tuner.best, group := pending.pop())):
                 tuner.best = candidate
+            elif len(group) > 1:
+                pending += np.array_split(group, 2)[::-1]
+            else:
+                failures += 1
         for digits in range(2, MOST_DIGITS):
             rounded = self._literals(tuner.best, digits) - self._offset
             if holds(np.asarray(np.linalg.solve(self._map, rounded))):
                 return digits
         return MOST_DIGITS
+
+    def _without(self, parameters: Floats, group: Integers) -> Floats:
+        """With the group's literals at zero. Those that are zero already stay so."""
+        zeros, moved = (
+            np.union1d(group, np.flatnonzero(self._literals(parameters) == 0)),
+            parameters.copy(),
+        )
+        moved[zeros] -= np.linalg.solve(self._map[zeros][:, zeros], self._literals(moved)[zeros])
+        return moved
 
     def _literals(self, parameters: Floats, digits: int = 17) -> Floats:
         exact = self._map @ parameters + self._offset
