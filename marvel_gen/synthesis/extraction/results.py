@@ -1,0 +1,54 @@
+"""What `extract` answers."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from marvel_gen.problem.model import Problem
+from marvel_gen.synthesis.extraction.trees import Tree
+from marvel_gen.synthesis.results import require_writable
+from marvel_gen.verification.results import Verification
+
+SCOPE = "The proof covers the tree, not the network."
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """Rewards and agreement are means over episodes that the search never saw.
+
+    `given`, `problem` and `verification` are None for a Gymnasium environment.
+    """
+
+    tree: Tree
+    text: str  # of the file to write
+    reward: float
+    oracle_reward: float
+    agreement: float  # the share of the tree's own states in which the oracle would do the same
+    keeps_reward: bool
+    reason: str  # unless proved: why not
+    given: Problem | None = None
+    problem: Problem | None = None
+    verification: Verification | None = None
+
+    @property
+    def proved(self) -> bool:
+        return bool(self.verification and self.verification.proved)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Unless it is proved, the file's first line says that it is not."""
+        require_writable(path, self.given)
+        Path(path).write_text(self.text, encoding="utf-8")
+
+    def to_json(self) -> dict[str, Any]:
+        verdict = self.verification.to_json() if self.verification else {"verdict": "unknown"}
+        return {
+            **verdict,
+            **({"scope": SCOPE} if self.proved else {"reason": self.reason}),
+            "nodes": self.tree.size,
+            "reward": self.reward,
+            "oracle_reward": self.oracle_reward,
+            "keeps_reward": self.keeps_reward,
+            "agreement": self.agreement,
+            "program": self.tree.program(),
+        }
