@@ -120,6 +120,7 @@ class _Lowering:
         expander = Expander(self.constants, self.pool)
         statements = first_step + expander.program(self.source)
         self.memory |= dict.fromkeys(expander.memory, 0.0)
+        self.primitives = expander.primitives
         scope: Scope = {name: kernel.Variable(name) for name in self.memory}
         for name in self.problem.sensors:
             scope[name] = kernel.Reading(name)
@@ -257,4 +258,7 @@ class _Lowering:
             raise InputError(f"`{name}` may be read before it is assigned", fix)
         if name in self.problem.states:
             raise InputError(f"the state `{name}` is not measured", "List it in [sensors].")
+        if Name(name) in self.primitives:
+            fix = "Assign it a formula first. A network needs `marvel-gen extract` to become one."
+            raise InputError(f"the primitive `{name}` is not in the program", fix)
         raise InputError(f"unknown name `{name}`", suggestion(name, {*scope, *self.fixed_names}))

@@ -52,6 +52,7 @@ class Expander:
         self.memory: list[str] = []
         self.before: list[SourceStatement] = []
         self.assigned_inside: set[str] = set()
+        self.primitives: set[Expression] = set()
         self.line = self.blended_terms = 0
 
     def program(self, statements: Sequence[SourceStatement]) -> list[SourceStatement]:
@@ -126,6 +127,8 @@ class Expander:
     ) -> Expression:
         if names_in(heat) <= self.constants.keys() and constant_value(heat, self.constants) <= 0:
             raise InputError("the temperature of `blend` must be above 0", "The default is 1.")
+
+        self.primitives.update(primitives)
 
         def share(own: Expression) -> Expression:
             """1/sum(exp(other - own)), capped so that it cannot overflow."""

@@ -52,7 +52,7 @@ def test_a_state_that_is_not_measured_is_made_up_for_by_memory():
 def test_an_unknown_load_is_met_by_an_integral():
     more = {"parameters": {"load": [-1, 1]}, "actuators": {"u": {"delay": 2}}}
     given = problem(
-        {"final": "abs(x - 2) <= 0.02"}, {"x": 0}, steps=80, ode={"x": "u - x + load"}, **more
+        "t < 6 or abs(x - 2) <= 0.02", {"x": 0}, steps=80, ode={"x": "u - x + load"}, **more
     )
     assert "integral = integral + x - 2" in learned(given)
 
