@@ -100,9 +100,9 @@ class Attempter:
     def _holds(self, flow: Flow) -> bool:
         if flow.outcome or logs.unproved(self.model, flow.log, flow.aim).any():
             return False
-        if flow.aim is Aim.FINAL:
-            return bool(logs.goal_margins(self.model, flow.log)[-1] >= 0)
-        return flow.aim is not Aim.ARRIVE or len(flow.pieces) == 0
+        if (len(flow.pieces) == 0) != (flow.aim is Aim.ARRIVE):  # other runs do not vanish
+            return False
+        return flow.aim is not Aim.FINAL or bool(logs.goal_margins(self.model, flow.log)[-1] >= 0)
 
     def _most_influential(self, flow: Flow, variables: int) -> int:
         weights = spaces.variable_weights(variables, self.model.degree(variables))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from marvel_gen.dynamics.jit import compiled, entry_point
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.verification.sets import forms as form
-from marvel_gen.verification.sets import pieces, sheared
+from marvel_gen.verification.sets import merging, pieces, sheared
 from marvel_gen.verification.sets.forms import FIRST_TERM, HIGH, LOW, Space
 from marvel_gen.verification.sets.integrator import integrate
 from marvel_gen.verification.sets.intervals import INFINITY
@@ -65,7 +65,7 @@ def _add_jumps(system: System, effort: Effort, pool: Pool, machine: Machine) -> 
     for jump in range(len(jumps.rows)):
         parameter, timer = jumps.rows[jump, 0], jumps.rows[jump, 1]
         if 2 * tallies[Tally.PIECES.value] > len(pool.pieces):
-            pieces.merge(pool, rows, 0, effort.pieces, 0.0, machine)
+            merging.merge(pool, rows, 0, effort.pieces, 0.0, machine)
         old = tallies[Tally.PIECES.value]
         for piece in range(old):
             if pool.pieces[piece, timer, HIGH] >= jumps.earliest[jump]:
@@ -75,7 +75,7 @@ def _add_jumps(system: System, effort: Effort, pool: Pool, machine: Machine) -> 
                 form.set_interval(pool.pieces[new], timer, (-jumps.period, 0.0), width)
                 form.set_interval(pool.pieces[new], parameter, (0.0, 0.0), width)
         if tallies[Tally.PIECES.value] > old + 1:
-            pieces.merge(pool, rows, old, effort.pieces, 1.0, machine)
+            merging.merge(pool, rows, old, effort.pieces, 1.0, machine)
     # Only an error may vary within a period. Merging would give it a symbol, so this comes last.
     for jump in range(len(jumps.rows)):
         parameter, timer = jumps.rows[jump, 0], jumps.rows[jump, 1]
@@ -99,7 +99,7 @@ def _collect_jumps(machine: Machine, system: System, pool: Pool, orders: Orders)
             )
     if found:
         fit = orders.collecting == Collecting.FIT.value and pool.tallies[Tally.COLLECTED.value] == 0
-        pieces.enclose(pool, system.rows, orders.collected, 0, 1, fit, machine)
+        merging.enclose(pool, system.rows, orders.collected, 0, 1, fit, machine)
         pool.tallies[Tally.COLLECTED.value] += 1
     for piece in range(count - 1, -1, -1):
         if pool.clusters[piece]:
@@ -148,6 +148,9 @@ def _at_sample(
             margin = form.bounds(pool.registers, output(machine, system.goal, 0))
             if margin[0] == -INFINITY and margin[1] == INFINITY:
                 return Outcome.UNDEFINED.value
+            if margin[0] > margin[1]:
+                pieces.drop_piece(pool, piece)
+                continue
             if forms[rows.arrived, LOW] == 1.0:
                 margin = max(margin[0], 0.0), max(margin[1], 0.0)
             include(entry, columns.goal, margin)
@@ -238,7 +241,7 @@ def flow(
         if orders.collecting:
             _collect_jumps(machine, system, pool, orders)
         if tallies[Tally.PIECES.value] > effort.pieces:
-            pieces.merge(pool, rows, 0, (effort.pieces + 1) // 2, 0.0, machine)
+            merging.merge(pool, rows, 0, (effort.pieces + 1) // 2, 0.0, machine)
         unproved = orders.aim == Aim.RECUR.value and entry[columns.waited, HIGH] >= orders.steps
         for column in range(columns.safe, len(entry)):
             unproved = unproved or not entry[column, LOW] >= 0.0
@@ -261,4 +264,4 @@ def seed(pool: Pool, rows: Rows, box: ShearedBox, machine: Machine) -> None:
 def enclose(
     pool: Pool, rows: Rows, box: ShearedBox, cluster: int, refit: bool, machine: Machine
 ) -> None:
-    pieces.enclose(pool, rows, box, 0, cluster, refit, machine)
+    merging.enclose(pool, rows, box, 0, cluster, refit, machine)

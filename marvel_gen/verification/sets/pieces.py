@@ -1,4 +1,4 @@
-"""Running a stage on every piece, and keeping pieces few and narrow."""
+"""Running a stage on every piece."""
 
 from marvel_gen.dynamics.jit import compiled
 from marvel_gen.dynamics.tape import Floats, Integers, Tape
@@ -6,14 +6,13 @@ from marvel_gen.verification.sets import forms as form
 from marvel_gen.verification.sets import sheared
 from marvel_gen.verification.sets.fences import approximate, tighten
 from marvel_gen.verification.sets.forms import HIGH, LOW, Space
-from marvel_gen.verification.sets.intervals import INFINITY
-from marvel_gen.verification.sets.layout import Pool, Rows, Stage, Tally
+from marvel_gen.verification.sets.layout import Pool, Stage, Tally
 from marvel_gen.verification.sets.machine import Machine, Outcome, next_path, run
 from marvel_gen.verification.sets.reduction import reduce_symbols
 from marvel_gen.verification.sets.sheared import ShearedBox
 
 MAX_PATHS = 4096
-_WORK_OF_FENCES = 25  # for each column
+WORK_OF_FENCES = 25  # for each column
 
 
 @compiled
@@ -96,9 +95,7 @@ def _run_piece(machine: Machine, stage: Stage, pool: Pool, piece: int, cuts: boo
     machine.path[0] = 0
     while True:
         outcome, width = run(machine, tape, registers, rows, load(pool, piece), cuts)
-        tallies[Tally.WORK.value] += (
-            work_of(tape, width) + machine.path[0] * _WORK_OF_FENCES * width
-        )
+        tallies[Tally.WORK.value] += work_of(tape, width) + machine.path[0] * WORK_OF_FENCES * width
         tried += first_pass
         if outcome > Outcome.EMPTY.value or tried > MAX_PATHS:
             return outcome if tried <= MAX_PATHS else Outcome.TOO_MANY_PATHS.value
@@ -143,81 +140,3 @@ def run_stage(machine: Machine, stage: Stage, pool: Pool, tracked: Integers, cut
         elif outcome != Outcome.FINE.value:
             return outcome
     return Outcome.FINE.value
-
-
-@compiled
-def _distance(pieces: Floats, a: int, b: int, rows: Rows, spans: Floats) -> float:
-    """At most 1 between pieces in the same mode."""
-    most = penalty = 0.0
-    for i in range(len(rows.merged)):
-        row, cap = rows.merged[i], rows.likeness[i, 1]
-        gap = abs(min(pieces[a, row, LOW], cap) - min(pieces[b, row, LOW], cap))
-        gap += abs(min(pieces[a, row, HIGH], cap) - min(pieces[b, row, HIGH], cap))
-        if gap > 0.0:
-            most, penalty = max(most, 0.5 * gap / spans[i]), penalty + rows.likeness[i, 0]
-    return most + penalty
-
-
-@compiled
-def _cluster(pool: Pool, rows: Rows, first: int, most: int, radius: float) -> None:
-    """Gonzalez's farthest-point clustering. Each piece's entry in `clusters` is its centre."""
-    count, spans = pool.tallies[Tally.PIECES.value], pool.moments.first
-    for i in range(len(rows.merged)):
-        low, high = INFINITY, -INFINITY
-        for piece in range(first, count):
-            low = min(low, pool.pieces[piece, rows.merged[i], LOW])
-            high = max(high, pool.pieces[piece, rows.merged[i], HIGH])
-        spans[i] = min(high, rows.likeness[i, 1]) - low
-    centre = first
-    for turn in range(most):
-        farthest = centre
-        for piece in range(first, count):
-            distance = _distance(pool.pieces, piece, centre, rows, spans)
-            if turn == 0 or piece == centre or distance < pool.distances[piece]:
-                pool.distances[piece], pool.clusters[piece] = distance, centre
-        for piece in range(first, count):
-            farthest = piece if pool.distances[piece] > pool.distances[farthest] else farthest
-        pool.tallies[Tally.WORK.value] += 3 * (count - first) * len(rows.merged)
-        if not pool.distances[farthest] > radius:
-            return
-        centre = farthest
-
-
-@compiled
-def enclose(
-    pool: Pool, rows: Rows, box: ShearedBox, first: int, cluster: int, refit: bool, machine: Machine
-) -> None:
-    """Grow the box over this cluster's pieces, or with `refit` make it anew for them."""
-    count, seen = pool.tallies[Tally.PIECES.value], 0
-    for piece in range(first, count if refit else 0):
-        if pool.clusters[piece] == cluster:
-            width = load(pool, piece)
-            approximate(pool.registers, pool.pieces.shape[1], machine.fences, width)
-            sheared.add_moments(pool.moments, seen, pool.registers, box.rows, width)
-            seen += 1
-    if refit:
-        sheared.fit(box, pool.moments, seen, rows.parameters, rows.sheared)
-    for piece in range(first, count):
-        if pool.clusters[piece] == cluster:
-            sheared.cover(box, pool.registers, load(pool, piece), machine)
-            pool.tallies[Tally.WORK.value] += len(box.rows) * pool.widths[piece] * _WORK_OF_FENCES
-
-
-@compiled
-def merge(pool: Pool, rows: Rows, first: int, most: int, radius: float, machine: Machine) -> None:
-    """Merge the pieces from `first` on into at most `most`; into fewer, if within `radius`."""
-    count = pool.tallies[Tally.PIECES.value]
-    _cluster(pool, rows, first, most, radius)
-    for centre in range(first, count):
-        members = 0
-        for piece in range(first, count if pool.clusters[centre] == centre else 0):
-            members += pool.clusters[piece] == centre
-        if members > 1:
-            enclose(pool, rows, pool.box, first, centre, True, machine)
-            forms = pool.pieces[centre]
-            pool.widths[centre] = sheared.rebuild(
-                pool.box, rows.sheared, forms, rows.defaults, machine
-            )
-    for piece in range(count - 1, first - 1, -1):
-        if pool.clusters[piece] != piece:
-            drop_piece(pool, piece)

@@ -27,11 +27,12 @@ def include(entry: Floats, column: int, value: Interval) -> None:
 
 @compiled
 def least_margin(machine: Machine, tape: Tape, registers: Floats, rows: int, width: int) -> float:
-    """Run a tape of margins. If it fails, they are all set to EVERYTHING."""
+    """Run a tape of margins. If it fails they are EVERYTHING; if it finds no run, they are empty."""
     outcome, least = run(machine, tape, registers, rows, width, False)[0], INFINITY
+    failed = (INFINITY, -INFINITY) if outcome == Outcome.EMPTY.value else form.EVERYTHING
     for index in range(tape.outputs):
         if outcome != Outcome.FINE.value:
-            form.set_bounds(registers, output(machine, tape, index), form.EVERYTHING)
+            form.set_bounds(registers, output(machine, tape, index), failed)
         least = min(least, registers[output(machine, tape, index), form.LOW])
     return least
 
