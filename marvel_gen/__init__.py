@@ -28,6 +28,15 @@ if TYPE_CHECKING:
     from marvel_gen.simulation.campaigns import simulate as simulate
     from marvel_gen.simulation.replays import replay as replay
     from marvel_gen.simulation.results import Simulation as Simulation
+    from marvel_gen.synthesis.extraction.extracting import extract as extract
+    from marvel_gen.synthesis.extraction.fitting import import_tree as import_tree
+    from marvel_gen.synthesis.extraction.oracles import load_oracle as load_oracle
+    from marvel_gen.synthesis.extraction.reading import tree_of as tree_of
+    from marvel_gen.synthesis.extraction.results import Extraction as Extraction
+    from marvel_gen.synthesis.extraction.robustness import Robustness as Robustness
+    from marvel_gen.synthesis.extraction.stability import (
+        region_of_attraction as region_of_attraction,
+    )
     from marvel_gen.synthesis.hardening import harden as harden
     from marvel_gen.synthesis.learning.environments import make_env as make_env
     from marvel_gen.synthesis.learning.pipeline import learn as learn
@@ -66,6 +75,13 @@ _HOMES = {
     "learn": "synthesis.learning.pipeline",
     "train": "synthesis.learning.unproved",
     "TrainedProgram": "synthesis.learning.unproved",
+    "extract": "synthesis.extraction.extracting",
+    "Extraction": "synthesis.extraction.results",
+    "load_oracle": "synthesis.extraction.oracles",
+    "import_tree": "synthesis.extraction.fitting",
+    "tree_of": "synthesis.extraction.reading",
+    "Robustness": "synthesis.extraction.robustness",
+    "region_of_attraction": "synthesis.extraction.stability",
 }
 __all__ = list(_HOMES)
 

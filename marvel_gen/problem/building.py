@@ -191,6 +191,9 @@ def _spec(
         raise InputError("there is nothing to prove", "Add `safe`, `goal` or `final`.", key="spec")
     if table.final and (table.goal or table.forever):
         raise InputError("cannot go with `goal` or `forever`", "Keep one.", key="spec.final")
+    for name in table.safe.keys() & {"goal", "final"}:
+        fix = f"Rename the clause, or move `{name}` above [spec.safe]."
+        raise InputError(f"`{name}` cannot name a clause of `safe`", fix, key="spec.safe")
     timers = [since(name) for name, p in plant.parameters.items() if p.hold is not None]
     clauses = {f"safe.{n}" if n != "safe" else n: clause for n, clause in table.safe.items()}
     for key, formula in (clauses | {"goal": table.goal, "final": table.final}).items():

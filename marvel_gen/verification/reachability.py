@@ -130,15 +130,19 @@ class Search:
     def exhausted(self) -> bool:
         return self._task.done
 
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() >= self.deadline
+
     def run(self, work: float) -> list[Attempt] | None:
         """Go on until so much work has been done in all. Returns a proof, if there is one yet."""
-        while not self._task.done and self.spent < work and time.monotonic() < self.deadline:
+        while not self._task.done and self.spent < work and not self.out_of_time:
             self.spent += self._task.advance()
         return self._task.result if self._task.done else None
 
     def run_first(self, work: float) -> None:
         """Go on only until the first attempts are made."""
-        while not self.first and self.spent < work and time.monotonic() < self.deadline:
+        while not self.first and self.spent < work and not self.out_of_time:
             self.spent += self._task.advance()
 
     def _search(self) -> Working[list[Attempt] | None]:

@@ -46,26 +46,43 @@ def verify(
 
 
 def decide(prover: Prover, work: float, deadline: float = math.inf) -> Verification:
-    """Reachability runs in three spells. Between them, other engines get their turns."""
+    """Reachability runs in three spells. Between them, the other engines get their turns."""
     model, search = prover.model, Search(prover, prover.model.constants, deadline)
-    for spell, limit in enumerate((_BEFORE_QUICK_FALSIFIER, _BEFORE_THOROUGH_FALSIFIER, work)):
-        if proof := search.run(min(limit, work)):
-            return conclusions.proved(model, proof)
-        if spell == 2 or (spell == 1 and work < limit) or time.monotonic() > deadline:
-            break
-        # These two are imported late, because most proofs need neither.
-        from marvel_gen.verification.falsifier import falsify
-
-        if found := falsify(model.problem, model.kernel, deadline, thorough=spell == 1):
-            search.run_first(min(_BEFORE_THOROUGH_FALSIFIER, work))  # for the loss
-            witness = found if found.verdict == "violated" else None
-            return _refusal(search, found.summary, witness)
-        if spell == 0 and not model.problem.plant.continuous:
-            from marvel_gen.verification.smt.engine import prove_exactly
-
-            if (exact := prove_exactly(model.problem, model.kernel, deadline)) and exact.proved:
-                return exact
+    proof = search.run(min(_BEFORE_QUICK_FALSIFIER, work))
+    if not proof:
+        if verdict := _falsified(search, work, thorough=False) or _proved_exactly(search):
+            return verdict
+        search.run_first(work)  # over a long horizon, even that takes a while
+        proof = search.run(min(_BEFORE_THOROUGH_FALSIFIER, work))
+    if not proof and work >= _BEFORE_THOROUGH_FALSIFIER:
+        if verdict := _falsified(search, work, thorough=True):
+            return verdict
+        proof = search.run(work)
+    if proof:
+        return conclusions.proved(model, proof)
     return _refusal(search, obstacles.reason(model, search.first, search.exhausted), None)
+
+
+def _falsified(search: Search, work: float, thorough: bool) -> Verification | None:
+    from marvel_gen.verification.falsifier import falsify  # late: most proofs do without
+
+    model = search.prover.model
+    if search.out_of_time or not (
+        found := falsify(model.problem, model.kernel, search.deadline, thorough)
+    ):
+        return None
+    search.run_first(min(_BEFORE_THOROUGH_FALSIFIER, work))  # for the loss
+    return _refusal(search, found.summary, found if found.verdict == "violated" else None)
+
+
+def _proved_exactly(search: Search) -> Verification | None:
+    model = search.prover.model
+    if search.out_of_time or model.problem.plant.continuous:
+        return None
+    from marvel_gen.verification.smt.engine import prove_exactly  # late, as it loads Z3
+
+    exact = prove_exactly(model.problem, model.kernel, search.deadline)
+    return exact if exact and exact.proved else None
 
 
 def _while_valid(model: Model, attempt: Attempt) -> Attempt:

@@ -49,6 +49,7 @@ ERRORS = [
     ('safe = "x <= 1"', "", "spec", "nothing to prove", "`goal`"),
     ('safe = "x <= 1"', 'final = "x < 1"\ngoal = "x < 1"', "spec.final", "`goal`", "Keep one"),
     ('safe = "x <= 1"', 'final = "x < 1"\nforever = true', "spec.final", "`forever`", "Keep one"),
+    ('safe = "x <= 1"', 'safe.final = "x <= 1"', "spec.safe", "cannot name a clause", "Rename"),
     ("x <= 1", "x + 1", "spec.safe", "not a condition", "comparisons"),
     ("[0, 1]", "[1, 0]", "spec.initial.x", "above high", "Swap"),
     ("x = [0, 1]", "", "spec.initial", "`x` is missing", "Add"),

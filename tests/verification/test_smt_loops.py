@@ -163,9 +163,6 @@ WRONG = {
     "slow drift": edited(TANKS, "b + u", "b + u + 1e-9"),
     "ramp, at the last sample": edited(RAMP, "x <= 1101", "x < 1101"),
     "ramp, final": edited(RAMP, "x >= 900", "x > 900"),
-    "ramp, beside a clause named final": edited(
-        RAMP, "x >= 900", "x > 900", '"x <= 1101"', '{ final = "x <= 1101" }'
-    ),
     "swing": edited(SWING, "steps = 6", "steps = 2"),
     "late overflow": loop(
         'x = "0"',

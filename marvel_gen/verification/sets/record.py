@@ -27,7 +27,7 @@ def include(entry: Floats, column: int, value: Interval) -> None:
 
 @compiled
 def least_margin(machine: Machine, tape: Tape, registers: Floats, rows: int, width: int) -> float:
-    """Run a tape of margins. If it fails they are EVERYTHING; if it finds no run, they are empty."""
+    """Run a tape of margins. If it fails they are EVERYTHING, and if no run is left, empty."""
     outcome, least = run(machine, tape, registers, rows, width, False)[0], INFINITY
     failed = (INFINITY, -INFINITY) if outcome == Outcome.EMPTY.value else form.EVERYTHING
     for index in range(tape.outputs):
