@@ -14,8 +14,10 @@ from marvel_gen.codegen.integers import Arithmetic, Integers
 from marvel_gen.codegen.interface import STEPS, Role, Slot
 from marvel_gen.codegen.machine import Machine
 from marvel_gen.codegen.meaning import Meaning
+from marvel_gen.codegen.overflow import Cuts
 from marvel_gen.codegen.terms import (
     CodeFault,
+    Fault,
     Term,
     Truth,
     all_of,
@@ -28,10 +30,10 @@ from marvel_gen.codegen.terms import (
 from marvel_gen.problem.limits import MAX_NESTING
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.counts import FIXED
+from marvel_gen.program.intervals import Bounds
 from marvel_gen.program.kernel import Kernel
 
 _FRAMES_PER_LEVEL = 50  # of nesting, in a recursive-descent parser
-Fault = tuple[str, Truth]
 
 
 def code_fault(problem: Problem, kernel: Kernel, name: str, files: Mapping[str, str]) -> str | None:
@@ -58,8 +60,7 @@ def _deep_recursion() -> Iterator[None]:
 
 def _prove(problem: Problem, kernel: Kernel, name: str, files: Mapping[str, str]) -> None:
     machine = Machine()
-    is_fixed = kernel.format is FIXED
-    numbers = Integers(machine) if is_fixed else Floats(kernel.format.width, machine)
+    numbers = Integers(machine) if kernel.format is FIXED else Floats(kernel.format.width, machine)
     exports = interface.exports(problem, kernel)
     code = backend(kernel.build.target).read(files, kernel, name, exports.keys(), numbers, machine)
     for slot, value in exports.items():
@@ -78,11 +79,15 @@ def _prove(problem: Problem, kernel: Kernel, name: str, files: Mapping[str, str]
     ]
     # By induction, what init establishes and a step preserves holds before every step.
     machine.facts += [truth for _, truth in _bounded(meaning, before)]
-    if is_fixed:
+    if isinstance(numbers, Integers):
+        # The facts so far are about bare unknowns, which are never cut.
+        ranges = {before[slot]: bounds for slot, bounds in _ranges(kernel).items()}
         machine.facts += [truth for _, truth in _kept_bounds(kernel, before)]
-        escapes = [*_kept_bounds(kernel, first), *_kept_bounds(kernel, after)]
-        overflows = [(f"{slot} can leave its bounds", negation(t)) for slot, t in escapes]
-        _rule_out([*machine.faults, *overflows], all_of(*machine.facts))
+        kept = *_kept_bounds(kernel, first), *_kept_bounds(kernel, after)
+        escapes = [(f"{slot} can leave its bounds", negation(truth)) for slot, truth in kept]
+        terms = *numbers.results, *results[len(kernel.commands) :]
+        overflows, facts = Cuts(numbers, ranges).applied(terms, [*machine.faults, *escapes])
+        _rule_out(overflows, all_of(*machine.facts, facts))
     else:
         faults += machine.faults
     # Where the code computes the law as the Kernel does, both have the very same term. The rest
@@ -102,6 +107,12 @@ def _rule_out(faults: Sequence[Fault], facts: Truth) -> None:
     if (model := example(all_of(facts, z3.Or(whens)))) is not None:
         happened = (z3.is_true(model.eval(when, model_completion=True)) for when in whens)
         raise CodeFault(next(compress(faults, happened))[0])
+
+
+def _ranges(kernel: Kernel) -> dict[Slot, Bounds]:
+    ends = {Slot(Role.READING, given.name): given.valid for given in kernel.inputs}
+    ends |= {Slot(Role.MEMORY, memory.name): memory.bounds for memory in kernel.memory}
+    return {slot: Bounds.around(*pair) for slot, pair in ends.items() if pair}
 
 
 def _kept_bounds(kernel: Kernel, terms: Mapping[Slot, Term]) -> Iterator[tuple[Slot, Truth]]:

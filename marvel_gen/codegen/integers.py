@@ -1,7 +1,7 @@
 """Fixed point for gate 2: mathematical integers, and a demand that each result fits the word.
 
-A product or quotient of two unknowns is an uninterpreted function, of which Z3 is told only bounds.
-That keeps every question linear.
+A product or quotient of two unknowns is an uninterpreted function, which keeps every question
+linear. `overflow.py` bounds them.
 """
 
 from collections.abc import Sequence
@@ -28,7 +28,8 @@ class Integers:
 
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
-        self._tables: dict[tuple[int, ...], str] = {}
+        self.tables: dict[str, tuple[int, ...]] = {}
+        self.results: list[Term] = []  # of every operation
 
     def constant(self, value: float) -> int:
         if value != int(value) or abs(value) > LARGEST:
@@ -72,24 +73,9 @@ class Integers:
     def entry(self, table: Sequence[int], index: Term) -> Term:
         """Tables with the same entries are one function."""
         self._machine.require(within(index, 0, len(table) - 1), "an index can leave its table")
-        name = self._tables.setdefault(tuple(table), f"table {len(self._tables)}")
-        found = _uninterpreted(name, 1)(index)
-        self._machine.facts.append(within(found, min(table), max(table)))
-        return found
-
-    def bound(
-        self, operator: str, operands: Sequence[Term], boxes: Sequence[Sequence[int]]
-    ) -> None:
-        """Tell Z3 the range of a product or a quotient on a box. It is true of any box."""
-        (left, right), (lefts, rights) = operands, boxes
-        if operator == "*":
-            result, corners = self._product(left, right), [a * b for a in lefts for b in rights]
-        else:
-            lefts, rights = [max(a, 0) for a in lefts], [max(b, 1) for b in rights]
-            result = _uninterpreted("quotient", 2)(left, right)
-            corners = [a // b for a in lefts for b in rights]
-        inside = all_of(within(left, *lefts), within(right, *rights))
-        self._machine.facts.append(z3.Implies(inside, within(result, min(corners), max(corners))))
+        known = (name for name, entries in self.tables.items() if entries == tuple(table))
+        self.tables[name := next(known, f"table {len(self.tables)}")] = tuple(table)
+        return _uninterpreted(name, 1)(index)
 
     @staticmethod
     def _product(left: Term, right: Term) -> Term:
@@ -100,6 +86,7 @@ class Integers:
     def _fitting(self, x: Term) -> Term:
         fault = f"a result can need more than {FIXED.bits} bits"
         self._machine.require(within(x, -LARGEST, LARGEST), fault)
+        self.results.append(x)
         return x
 
 

@@ -3,7 +3,16 @@
 from collections.abc import Callable, Hashable, Mapping
 from typing import TypeVar
 
-from marvel_gen.codegen.terms import CodeFault, Term, Truth, all_of, choose, example, negation
+from marvel_gen.codegen.terms import (
+    CodeFault,
+    Fault,
+    Term,
+    Truth,
+    all_of,
+    choose,
+    example,
+    negation,
+)
 
 T = TypeVar("T")
 Variables = dict[Hashable, Term]
@@ -20,7 +29,7 @@ def _merged(condition: Truth, then: Variables, otherwise: Variables) -> Variable
 
 class Machine:
     def __init__(self) -> None:
-        self.faults: list[tuple[str, Truth]] = []  # what must never happen, and when it would
+        self.faults: list[Fault] = []
         self.facts: list[Truth] = []  # what holds of the unknowns on every path
         self._variables: Variables | None = {}  # None once the path has returned
         self._path: list[Truth] = []

@@ -8,7 +8,6 @@ from marvel_gen.codegen.machine import Machine, Variables
 from marvel_gen.codegen.terms import Flags, Term, Truth, all_of, any_of, choose, negation
 from marvel_gen.problem.expressions import Operator
 from marvel_gen.program import sigmoid
-from marvel_gen.program.intervals import Intervals
 from marvel_gen.program.kernel import (
     Assign,
     Branch,
@@ -31,7 +30,6 @@ _LOGIC = {Operator.AND: all_of, Operator.OR: any_of}
 class Meaning:
     def __init__(self, kernel: Kernel, numbers: Arithmetic, machine: Machine) -> None:
         self.kernel, self.numbers, self._machine = kernel, numbers, machine
-        self._intervals = Intervals(kernel) if isinstance(numbers, Integers) else None
 
     def init(self) -> dict[Slot, Term]:
         kernel, constant = self.kernel, self.numbers.constant
@@ -131,14 +129,7 @@ class Meaning:
             return self._machine.read(value)
         if isinstance(value, Variable):
             return self._machine.read(value.name)
-        operands = list(map(self._value, value.operands))
-        is_curved = value.opcode is Opcode.DIVIDE or (
-            value.opcode is Opcode.MULTIPLY and not any(isinstance(x, int) for x in operands)
-        )
-        if self._intervals and isinstance(self.numbers, Integers) and is_curved:
-            boxes = [self._intervals[operand] for operand in value.operands]
-            self.numbers.bound(value.opcode.value, operands, boxes)
-        return self._operate(value.opcode, *operands)
+        return self._operate(value.opcode, *map(self._value, value.operands))
 
     def _operate(self, opcode: Opcode, a: Term, b: Term = None) -> Term:
         numbers = self.numbers

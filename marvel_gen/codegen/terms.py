@@ -10,6 +10,7 @@ import z3
 
 Term = Any  # an int, a Z3 integer, or `Flags`
 Truth = Any  # a bool, or a Z3 Boolean
+Fault = tuple[str, Truth]  # what must never happen, and when it would
 
 RELATIONS: Mapping[str, Callable[[Term, Term], Truth]] = {
     "<": operator.lt,
