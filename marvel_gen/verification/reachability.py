@@ -21,7 +21,7 @@ QUICK = Effort(5e-4, coarsest=0, headroom=5, refinements=2, symbols=12, pieces=1
 FINE = Effort(5e-5, coarsest=0, headroom=7, refinements=4, symbols=24, pieces=1, cuts=False)
 FINER = Effort(2e-6, coarsest=2, headroom=10, refinements=7, symbols=48, pieces=1, cuts=False)
 FINEST = Effort(5e-8, coarsest=5, headroom=16, refinements=10, symbols=96, pieces=1, cuts=False)
-_PIECES = 24, 96, 384, 1536
+_PIECES = 32, 128, 512, 1536
 _FEWEST_PIECES_WITH_JUMPS = 32
 _HALVINGS = 14  # of one entry, before an effort is given up
 _HEAD_START = 4  # how many times more work an effort waits for than one of the rank before
