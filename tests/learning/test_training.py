@@ -65,7 +65,7 @@ def test_a_network_can_be_blended_and_simulated_but_not_emitted():
     trained = train(LINEAR, primitives={"network": network, "away": "x"}, depth=0)
     assert trained.program.startswith("away = x\nu = blend([network, away], ")
     assert abs(readings_under(trained, make_env(LINEAR))[-1, 0]) < 0.01
-    with pytest.raises(marvel_gen.InputError, match="`network`.*marvel-gen extract"):
+    with pytest.raises(marvel_gen.InputError, match=r"`network`.*marvel-gen extract"):
         marvel_gen.loads(LINEAR.text.partition("[controller]")[0] + trained.text)
 
 
