@@ -116,3 +116,9 @@ def test_a_faithful_copy_of_a_kernel_that_can_overflow_is_refused(command, memor
     kernel = replace(kernel, memory=(kept,), body=(Assign("u", command), Assign("m", memory)))
     found = code_fault(problem, kernel, "law", print_files(problem, kernel, "law", proved=True))
     assert fault in found if fault else found is None
+
+
+def test_many_saturations_are_not_enumerated():
+    law = " + ".join(f"{1.234567 * (index - 11.5)}*x{index}" for index in range(24))
+    wide = Subject(controller(f"u = {law}", {f"x{i}": "" for i in range(24)}), numbers="fixed")
+    assert "31 bits" in wide.fault_after("maximum(in->x7,", "minimum(in->x7,")
