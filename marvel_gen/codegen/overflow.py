@@ -95,9 +95,6 @@ class Cuts:
 
     def _arm(self, arm: Term, condition: Truth, holds: bool) -> Bounds | None:
         """Narrowed by the condition, as `min`, `max` and `abs` need."""
-        if z3.is_app_of(arm, z3.Z3_OP_UMINUS):
-            inner = self._arm(arm.arg(0), condition, holds)
-            return inner and Bounds(-inner.high, -inner.low)
         if (bounds := self._of(arm)) is None or (kind := condition.decl().kind()) not in _ORDERS:
             return bounds
         is_ascending, gap = _ORDERS[kind]
@@ -107,6 +104,10 @@ class Cuts:
             return Bounds(bounds.low, min(bounds.high, other.high - gap))
         if arm.eq(larger) and (other := self._of(smaller)):
             return Bounds(max(bounds.low, other.low + gap), bounds.high)
+        if z3.is_app_of(arm, z3.Z3_OP_UMINUS) and (
+            inner := self._arm(arm.arg(0), condition, holds)
+        ):
+            return result_bounds(Opcode.NEGATE, inner)
         return bounds
 
     def _cut(self, term: Term, bounds: Bounds, duty: Truth) -> Bounds:

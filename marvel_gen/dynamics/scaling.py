@@ -6,6 +6,7 @@ import numpy as np
 
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.dead_branches import without_dead_branches
+from marvel_gen.program.fixed.conversion import in_fixed_point
 from marvel_gen.program.fixed.signals import coarse_signals
 from marvel_gen.program.fixed.survey import Samples, Survey
 from marvel_gen.program.kernel import Build, Kernel, Reading, Variable
@@ -21,8 +22,6 @@ _MOST_SAMPLES = 2_000
 def build_kernel(problem: Problem, build: Build) -> Kernel:
     if build.numbers != "fixed":
         return without_dead_branches(lower(problem, build))
-    from marvel_gen.program.fixed.conversion import in_fixed_point  # late: floats do without
-
     in_doubles = _in_doubles(problem, build)
     return in_fixed_point(problem, in_doubles, build, _samples(problem, in_doubles))
 
@@ -41,7 +40,7 @@ def _in_doubles(problem: Problem, build: Build) -> Kernel:
 
 def _samples(problem: Problem, kernel: Kernel) -> Samples:
     """Steps of seeded runs, up to where each ends or breaks the spec."""
-    from marvel_gen.dynamics.simulator import Simulator
+    from marvel_gen.dynamics.simulator import Simulator  # late: most proofs do without it
 
     spec, simulator = problem.spec, Simulator(problem, kernel)
     steps = min(spec.steps * (_FOREVER_HORIZONS if spec.forever else 1), _LONGEST_RUN)

@@ -73,7 +73,8 @@ def require_listed_values(kernel: Kernel, actuators: Mapping[str, Actuator]) -> 
     for command in kernel.commands:
         if command.name not in listed:
             continue
-        allowed = {limited(kernel.format.nearest(v), command.limits) for v in listed[command.name]}
+        values = [command.scaling.count(v) if command.scaling else v for v in listed[command.name]]
+        allowed = {limited(kernel.format.nearest(value), command.limits) for value in values}
         choices = possible[command.name]
         if choices is None or not {limited(c, command.limits) for c in choices} <= allowed:
             cause = f"the command `{command.name}` can lie outside its `values`"

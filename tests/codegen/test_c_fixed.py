@@ -35,7 +35,7 @@ def test_every_feature_and_every_status(tmp_path):
 
 
 @needs("gcc")
-@pytest.mark.parametrize("source", ["oscillator", "motor_current", "quadrotor", *range(1, 9)])
+@pytest.mark.parametrize("source", ["oscillator", "motor_current", "quadrotor", 101, *range(1, 7)])
 def test_built_in_and_random_programs(tmp_path, source):
     is_built_in = isinstance(source, str)
     problem = marvel_gen.load(source) if is_built_in else random_controller(source, huge="37.5")

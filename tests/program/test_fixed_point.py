@@ -90,6 +90,7 @@ def test_a_threshold_falls_between_the_right_counts():
         assert [law(x) for x in (0.2, 0.3, 0.4)] == expected
     between = Running(controller("u = 1 if x <= 0.38 else 0", sensors))
     assert (between(0.3), between(0.4)) == (1, 0)
+    assert Running(controller("u = 1 if x == 0.38 else 0", sensors))(0.4) == 0
 
 
 def test_counts_are_the_files_or_the_default_whatever_the_law():
@@ -102,6 +103,14 @@ def test_counts_are_the_files_or_the_default_whatever_the_law():
         assert (kernel.commands[0].limits, kernel.commands[0].fallback) == ((0, 999), 500)
         assert Interpreter(kernel).step([2048, 65536 * 6 // 5])[1] == [550]
         assert Interpreter(kernel).step([4096, 0]) == (Status.BAD_READING, [500])
+
+
+def test_listed_values_are_their_nearest_counts():
+    listed = {"u": "values = [0.1, 0.7, -33.3], fallback = 0.1"}
+    program = "m = 0.1 if x > 0 else (0.7 if y > 0 else -33.3)\nu = m"
+    law = Running(controller(program, None, listed, "[controller.memory]\nm = 0.1"))
+    found = [law(*row) * 65536 for row in ((1, 0), (0, 1), (0, 0))]
+    assert found == [round(value * 65536) for value in (0.1, 0.7, -33.3)]
 
 
 def test_a_command_that_is_memory_adds_steps_finer_than_its_counts():

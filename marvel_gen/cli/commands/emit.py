@@ -74,10 +74,10 @@ def _success(problem: "Problem", emission: "Emission") -> list[str]:
     from marvel_gen.simulation.footprint import footprint
 
     cost = footprint(emission)
-    build = emission.kernel.build
+    numbers = emission.kernel.build.numbers.replace("fixed", "fixed point")
     return [
         *claims(problem).lines(),
-        f"Gate 1, the closed loop in {build.numbers}: {emission.verification.argument}",
+        f"Gate 1, the closed loop in {numbers}: {emission.verification.argument}",
         "Gate 2, the code: Z3 proved that its text is that controller, for every input.",
         *(cost.lines() if cost else []),
         *(f"{'Wrote' if p in emission.changed else 'Unchanged:'} {p}" for p in emission.paths),

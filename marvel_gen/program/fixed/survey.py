@@ -73,7 +73,7 @@ class Survey:
 
     def __init__(self, kernel: Kernel, samples: Samples) -> None:
         self.extents = {signal: Extent().including(values) for signal, values in samples.items()}
-        self.divisors: dict[int, Any] = {}  # by the id of the division
+        self.divisor_sizes: dict[int, Extent] = {}  # by the id of the division
         self._zoom = 1.0
         for memory in kernel.memory:
             self._note(Variable(memory.name), memory.initial)
@@ -147,7 +147,7 @@ class Survey:
         if value.opcode is Opcode.DIVIDE:
             if here.any():  # the guard may be what keeps the divisor from 0
                 operands[1] = np.where(here, operands[1], np.nan)
-            self.divisors[id(value)] = operands[1]
+            self.divisor_sizes[id(value)] = Extent().including(np.abs(operands[1]))
         return _FUNCTIONS[value.opcode](*operands)
 
 
