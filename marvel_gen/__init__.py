@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from marvel_gen.reporting.page import report as report
     from marvel_gen.simulation.boards import write_harness as write_harness
     from marvel_gen.simulation.campaigns import simulate as simulate
+    from marvel_gen.simulation.footprint import Footprint as Footprint
+    from marvel_gen.simulation.footprint import footprint as footprint
     from marvel_gen.simulation.replays import replay as replay
     from marvel_gen.simulation.results import Simulation as Simulation
     from marvel_gen.synthesis.extraction.extracting import extract as extract
@@ -82,6 +84,8 @@ _HOMES = {
     "tree_of": "synthesis.extraction.reading",
     "Robustness": "synthesis.extraction.robustness",
     "region_of_attraction": "synthesis.extraction.stability",
+    "footprint": "simulation.footprint",
+    "Footprint": "simulation.footprint",
 }
 __all__ = list(_HOMES)
 
