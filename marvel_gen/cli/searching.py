@@ -13,6 +13,13 @@ if TYPE_CHECKING:
     from marvel_gen.synthesis.results import Repair
 
 _PLOT_FORMATS = ".png", ".svg", ".pdf"
+SourceArgument = Annotated[
+    str | None, typer.Argument(metavar="PROBLEM", help="A problem file, or the name of a built-in.")
+]
+EnvOption = Annotated[
+    str | None,
+    typer.Option("--env", metavar="ID", help="Use Gymnasium instead of a problem; never proved."),
+]
 OutputOption = Annotated[
     Path, typer.Option("--output", "-o", metavar="OUT.toml", help="The problem file to write.")
 ]

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import tomlkit
+from tomlkit.items import Item
 
 from marvel_gen.problem.model import Branches, Problem
 from marvel_gen.problem.parsing import in_python_spelling, parse_python
@@ -40,8 +41,7 @@ def with_controller(
     if branches and branches != (old.branches if old else "hard"):
         table["branches"] = branches
     if program is not None:
-        written = tomlkit.string(program, multiline="\n" in program).as_string()
-        table["program"] = tomlkit.value(re.sub('^"""(?!\n)', '"""\n', written))
+        table["program"] = program_value(program)
     if old and gains:
         for key, name in zip(list(table["gains"]), old.gains, strict=True):
             if name in gains and isinstance(table["gains"][key], dict):
@@ -53,6 +53,12 @@ def with_controller(
     elif memory is not None:
         table.pop("memory", None)
     return tomlkit.dumps(document)
+
+
+def program_value(program: str) -> Item:
+    """As TOML. A program of several lines begins on a line of its own."""
+    written = tomlkit.string(program, multiline="\n" in program).as_string()
+    return tomlkit.value(re.sub('^"""(?!\n)', '"""\n', written))
 
 
 def marked_unproved(text: str) -> str:

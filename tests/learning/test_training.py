@@ -4,6 +4,8 @@ import pytest
 from support.problems import problem
 
 import marvel_gen
+from marvel_gen.dynamics.simulator import Simulator
+from marvel_gen.program.lowering import choose_build, lower
 from marvel_gen.synthesis.learning.environments import make_env
 from marvel_gen.synthesis.learning.unproved import train
 
@@ -56,6 +58,22 @@ def test_a_task_with_a_kink_gets_one_branch(seed):
     assert trained.program.count("if ") == 1
     for x in -0.8, -0.3, 0.4, 0.9:
         assert trained.controller()([x]) == pytest.approx(abs(x), abs=0.08)
+
+
+@pytest.mark.parametrize("actuator", [{"limits": [-3, 3]}, {"values": [0, 1]}])
+def test_the_text_is_the_controller_that_was_measured(actuator):
+    more = {"training": {"reward": "-(u - abs(x))^2"}, "actuators": {"u": actuator}}
+    given = problem("x < 99", {"x": [-1, 1]}, steps=2, update={"x": "x"}, **more)
+    trained = train(given, depth=1)
+    written = marvel_gen.loads(
+        given.text.replace('[controller]\nprogram = "u = 0"\n', trained.text)
+    )
+    simulator = Simulator(written, lower(written, choose_build(written)))
+    runs = simulator.start(simulator.space(1).scenarios(np.linspace(0, 1, 40)[:, None]))
+    rows, loop = runs.advance(1, keep_rows=True).rows[:, 0], simulator.loop
+    wanted = [trained.controller()(x)[0] for x in rows[:, loop.readings["x"]]]
+    assert trained.policy.depth == 1
+    assert rows[:, loop.commands["u"]] == pytest.approx(wanted, abs=1e-3)
 
 
 def test_a_network_can_be_blended_and_simulated_but_not_emitted():

@@ -12,16 +12,16 @@ from marvel_gen.cli.common import (
     TimeoutOption,
     to_json,
 )
-from marvel_gen.cli.searching import OutputOption, PlotOption, SeedOption, run_search
+from marvel_gen.cli.searching import (
+    EnvOption,
+    OutputOption,
+    PlotOption,
+    SeedOption,
+    SourceArgument,
+    run_search,
+)
 from marvel_gen.errors import InputError
 
-SourceArgument = Annotated[
-    str | None, typer.Argument(metavar="PROBLEM", help="A problem file, or the name of a built-in.")
-]
-EnvOption = Annotated[
-    str | None,
-    typer.Option("--env", metavar="ID", help="Use Gymnasium instead of a problem; never proved."),
-]
 SafeOption = Annotated[
     list[str] | None,
     typer.Option("--safe", metavar="NAME=LOW:HIGH", help="With --env: a range to keep s0, ... in."),

@@ -16,6 +16,7 @@ from marvel_gen.synthesis.learning.frames import Frame, Literal, spelt, weighted
 from marvel_gen.synthesis.learning.leaves import Leaves, Observer, Preamble
 from marvel_gen.synthesis.learning.worlds import Command
 
+_HARD = 1e12  # a sigmoid this steep is a step
 _FIRST_NOISE = 0.3  # in standard commands
 
 
@@ -38,6 +39,11 @@ class Grammar:
     def actual(self, standard: Floats) -> Floats:
         pairs = zip(self.commands.values(), self.leaves.commands.actual(standard).T, strict=True)
         return np.column_stack([command.allowed(wishes) for command, wishes in pairs])
+
+    @property
+    def discrete(self) -> bool:
+        """If so, a program's text has hard branches: a smooth one would mix the `values`."""
+        return any(command.values for command in self.commands.values())
 
     def drawn(self, depth: int, random: np.random.Generator, tree: bool = False) -> "Policy":
         """Random guards and small leaves. In a tree, every depth is equally likely."""
@@ -84,6 +90,12 @@ class Policy:
     def mean(self, inputs: Floats) -> Floats:
         """[sample, command]"""
         return self._evaluated(inputs)[-1][0]
+
+    def as_written(self) -> "Policy":
+        """With guards as steep as its text has them."""
+        written = self.moved_to(self.parameters.copy())
+        written.parts.guards[:] *= _HARD if self.grammar.discrete else 1
+        return written
 
     def jacobian(self, inputs: Floats) -> Floats:
         """Of the mean, as [sample, command, parameter]."""

@@ -86,7 +86,7 @@ class Trainer:
 
     def tried(self, program: Policy) -> Trained:
         random = np.random.default_rng(0)
-        batch = roll(self.world, program.grammar, program.mean, 0.0, self.runs, random)
+        batch = roll(self.world, program.grammar, program.as_written().mean, 0.0, self.runs, random)
         return Trained(program, batch.returns(self.world.discount))
 
     def _keep(self, trained: Trained) -> Trained:

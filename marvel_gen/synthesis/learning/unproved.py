@@ -21,6 +21,7 @@ from marvel_gen.synthesis.learning.local_models import Stage, keep_safe
 from marvel_gen.synthesis.learning.policies import Policy
 from marvel_gen.synthesis.learning.training import Trainer
 from marvel_gen.synthesis.learning.worlds import ProblemWorld, World
+from marvel_gen.synthesis.rewriting import program_value
 from marvel_gen.synthesis.tuning import Iteration, Session
 
 _HEADING = "# UNPROVED: learned from sampled runs, which prove nothing.\n"
@@ -43,13 +44,15 @@ class TrainedProgram:
     @property
     def text(self) -> str:
         """A [controller] table. With a plant and a spec added, `repair` can seek its proof."""
-        program = tomlkit.string("\n" + self.program, multiline=True)
-        smooth = {"branches": "smooth"} if self.policy.depth else {}
-        return _HEADING + tomlkit.dumps({"controller": smooth | {"program": program}})
+        smooth = self.policy.depth and not self.policy.grammar.discrete
+        table = ({"branches": "smooth"} if smooth else {}) | {
+            "program": program_value(self.program)
+        }
+        return _HEADING + tomlkit.dumps({"controller": table})
 
     def controller(self) -> Callable[[Floats], Floats]:
         """For one run: a function from each sample's readings to its commands."""
-        policy, observe = self.policy, self.policy.grammar.observer()
+        policy, observe = self.policy.as_written(), self.policy.grammar.observer()
 
         def step(readings: Floats) -> Floats:
             inputs = observe(np.reshape(readings, (1, -1)))
