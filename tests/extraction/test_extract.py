@@ -128,3 +128,8 @@ def test_a_counterexample_is_replayed_with_its_disturbances_and_parameters():
 def test_bad_options_are_refused(option):
     with pytest.raises(InputError):
         extract(integrator(), np.negative, **option)
+
+
+def test_sensors_that_are_never_defined_are_refused():
+    with pytest.raises(InputError, match="finite readings"):
+        extract(integrator(sensors={"y": "sqrt(x - 5)"}), np.negative)

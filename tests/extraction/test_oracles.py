@@ -109,7 +109,8 @@ def close(actual, expected):
 
 @pytest.mark.parametrize("zipped", [True, False])
 def test_a_discrete_agent_gives_its_scores(agent, zipped):
-    assert close(load_oracle(agent(*DQN, zipped))(READINGS), network(relu))
+    path = agent(*DQN, zipped, {"n_steps": 1}, _last_original_obs=READINGS[0])
+    assert close(load_oracle(path)(READINGS), network(relu))
 
 
 def test_continuous_agents_clip_or_squash_into_their_box(agent):
@@ -128,7 +129,7 @@ def test_the_chosen_activation_is_used_or_refused(agent, named):
 
 
 def test_an_agent_trained_on_normalised_observations_needs_and_uses_them(agent, named, tmp_path):
-    path = agent(*PPO, plain={"n_steps": 8}, _last_obs=READINGS[0], _last_original_obs=READINGS[1])
+    path = agent(*PPO, plain={"gae_lambda": 1}, _last_original_obs=READINGS[1])
     with pytest.raises(InputError, match="--normalization"):
         load_oracle(path)
     saved, moments = named("wrappers.VecNormalize")(), named("wrappers.RunningMeanStd")()
@@ -173,7 +174,7 @@ def test_a_broken_file_is_named(tmp_path, name, message):
 
 def test_a_wrong_input_shape_names_the_sensors(pong_network, agent, cartpole_path):
     for path in pong_network.path, agent(*DQN):
-        with pytest.raises(InputError, match=r"takes 5 inputs.*4 readings: x, v, angle, rate"):
+        with pytest.raises(InputError, match=r"takes 5 inputs.*width 4: x, v, angle, rate"):
             extract(marvel_gen.load(cartpole_path), path)
 
 
@@ -204,3 +205,10 @@ def test_a_missing_extra_says_what_to_install(pong_network, monkeypatch, module)
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(MissingToolError, match=r"marvel-gen\[learn\]"):
         extract(marvel_gen.load("pong"), pong_network.path)
+
+
+def test_a_script_can_import_its_neighbours(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "neighbouring_gains.py").write_text("GAIN = 3")
+    (tmp_path / "net.py").write_text("from neighbouring_gains import GAIN\nact = lambda x: GAIN*x")
+    assert load_oracle(f"{tmp_path}/net.py:act")(2) == 6

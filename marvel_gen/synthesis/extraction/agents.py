@@ -57,7 +57,7 @@ def read_agent(path: Path, normalization: Path | None) -> Callable[[Floats], Any
             layers = _normalizer(normalization, width) + layers
     elif _was_normalized(data):
         fix = "Pass the file that `VecNormalize.save` wrote as --normalization."
-        raise InputError("was trained on normalised observations", fix)
+        raise InputError("was trained under VecNormalize", fix)
 
     def policy(readings: Floats) -> Any:
         if readings.shape[1] != width:
@@ -75,10 +75,8 @@ def _entry(data: Mapping[str, Any], key: str) -> Any:
 
 
 def _was_normalized(data: Mapping[str, Any]) -> bool:
-    """Only under VecNormalize is the last observation kept both raw and as the agent saw it."""
-    raw, seen = _entry(data, "_last_original_obs"), _entry(data, "_last_obs")
-    on_policy = "n_steps" in data
-    return bool(on_policy and raw and seen and not np.array_equal(array_of(raw), array_of(seen)))
+    """A2C and PPO keep a raw observation only under VecNormalize; the others always keep one."""
+    return "gae_lambda" in data and bool(data.get("_last_original_obs"))
 
 
 def _network(data: Mapping[str, Any], weights: Mapping[str, Any]) -> tuple[int, list[Layer]]:

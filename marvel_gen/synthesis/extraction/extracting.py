@@ -79,8 +79,9 @@ def extract(
         return result
     session.deadline = time.monotonic() + 2  # for a last look, if the tree has had none
     problem, verification = verdict or examiner.examine(tree)
-    reason = "" if verification.proved else f"{ending}. {verification.reason}"
-    if reason:
+    reason = verification.reason
+    if not verification.proved:
+        reason = reason if reason.startswith(ending) else f"{ending}. {reason}"
         problem = loads(marked_unproved(problem.text), problem.name)
     result = replace(result, text=problem.text, reason=reason)
     return replace(result, given=task, problem=problem, verification=verification)
@@ -119,6 +120,6 @@ def _loose_program(tree: Tree) -> str:
         for name, ends in tree.limits.items()
         if all(map(math.isfinite, ends))
     }
-    program = tomlkit.string("\n" + tree.program(), multiline=True)
+    program = tomlkit.string(tree.program(), multiline=True)
     document = {"actuators": limits, "controller": {"program": program}}
     return marked_unproved(tomlkit.dumps(document))

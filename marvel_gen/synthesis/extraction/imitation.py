@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from marvel_gen.dynamics.tape import Floats
+from marvel_gen.errors import InputError
 from marvel_gen.synthesis.extraction.fitting import Examples, Guards, fit_tree
 from marvel_gen.synthesis.extraction.oracles import Oracle
 from marvel_gen.synthesis.extraction.trees import Tree
@@ -62,6 +63,8 @@ class Imitation:
         own = [roll_out(self.world, oracle, _RUNS, seed) for seed in self._seeds]
         self._returns = np.array([episodes.returns for episodes in own])
         states = np.concatenate([episodes.readings for episodes in own])
+        if not len(states):
+            raise InputError("no run starts with finite readings", "Check the sensors' formulas.")
         self._middle, self._range = np.median(states, axis=0), np.ptp(states, axis=0)
         self._batches = [(-np.inf, self._labelled(states))]  # each with the reward its runs lost
         self._failures: list[Examples] = []

@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,7 @@ def load_oracle(source: FilePath, normalization: FilePath | None = None) -> Poli
 
 
 def _run_script(path: Path, function: str) -> Policy:
+    sys.path.append(str(path.parent.resolve()))  # for the modules beside it
     try:
         policy: Policy | None = runpy.run_path(str(path)).get(function)
     except Exception as error:
@@ -108,7 +110,7 @@ class Oracle:
             answers = np.asarray(self.policy(readings.copy()))
         except Exception as error:
             cause = error.cause if isinstance(error, InputError) else f"raised {error!r}"
-            fix = f"It is given an array with a row for each run, of {len(sensors)} readings"
+            fix = f"It is given an array [run, sensor] of width {len(sensors)}"
             raise InputError(cause, f"{fix}: {', '.join(sensors)}.") from error
         shape, width = answers.shape, choices or len(self.world.commands)
         if shape in ((runs,), (runs, 1)):

@@ -34,7 +34,7 @@ from marvel_gen.verification.results import Verification
 from marvel_gen.verification.verifier import decide
 
 # Most trees that can be proved take little work, so many are tried briefly before any at length.
-QUICK_WORK, FULL_WORK = 2e7, 1.5e9
+QUICK_WORK, MORE_WORK, FULL_WORK = 2e7, 3e8, 1.5e9
 _GENERATIONS, _REPAIR_SECONDS = 15, 10.0  # for one repair
 _MOST_KNOBS = 200
 _LONGEST_REPLAY = 10_000  # periods

@@ -4,7 +4,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from marvel_gen.synthesis.extraction.imitation import Candidate, Imitation
-from marvel_gen.synthesis.extraction.proving import FULL_WORK, QUICK_WORK, Examiner, Verdict
+from marvel_gen.synthesis.extraction.proving import (
+    FULL_WORK,
+    MORE_WORK,
+    QUICK_WORK,
+    Examiner,
+    Verdict,
+)
 from marvel_gen.synthesis.extraction.reading import tree_of
 
 _ROUNDS = 12  # at each size
@@ -73,7 +79,10 @@ class SizeSearch:
             if self._done() or sum(not trial.refuted for trial in refused) == _PROOFS:
                 break
         if self.examiner and refused and not self._done():
-            self._repair(self.examiner, min(refused, key=lambda trial: trial.candidate.loss))
+            best = min(refused, key=lambda trial: (trial.refuted, trial.candidate.loss))
+            self._repair(self.examiner, best)
+            if not self._done() and not best.refuted:
+                self._examine(self.examiner, best.candidate, MORE_WORK)
 
     def _settle(self, examiner: Examiner) -> None:
         """The best trees that are not refuted get a longer look, even if they lose reward."""
