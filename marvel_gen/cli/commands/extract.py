@@ -12,16 +12,13 @@ from marvel_gen.cli.common import (
     TimeoutOption,
     to_json,
 )
-from marvel_gen.cli.searching import OutputOption, SeedOption
+from marvel_gen.cli.searching import EnvOption, OutputOption, SeedOption, SourceArgument
 from marvel_gen.errors import InputError
 
 if TYPE_CHECKING:
     from marvel_gen.synthesis.extraction.results import Extraction
 
 _MOST_SHOWN = 31  # nodes
-SourceArgument = Annotated[
-    str | None, typer.Argument(metavar="PROBLEM", help="A problem file, or the name of a built-in.")
-]
 OracleOption = Annotated[
     str,
     typer.Option(
@@ -33,10 +30,6 @@ OracleOption = Annotated[
 NormalizationOption = Annotated[
     Path | None,
     typer.Option("--normalization", metavar="F.pkl", help="The agent's saved VecNormalize."),
-]
-EnvOption = Annotated[
-    str | None,
-    typer.Option("--env", metavar="ID", help="Use Gymnasium instead of a problem; never proved."),
 ]
 MethodOption = Annotated[
     Literal["viper", "dagger"],

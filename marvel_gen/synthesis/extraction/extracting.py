@@ -23,7 +23,7 @@ from marvel_gen.synthesis.extraction.trees import Tree
 from marvel_gen.synthesis.learning.gym_world import GymWorld
 from marvel_gen.synthesis.learning.worlds import ProblemWorld, World
 from marvel_gen.synthesis.repairing import DEFAULT_TIMEOUT
-from marvel_gen.synthesis.rewriting import marked_unproved
+from marvel_gen.synthesis.rewriting import marked_unproved, program_value
 from marvel_gen.synthesis.tuning import Iteration, Session
 
 Splits = Literal["oblique", "axis"]
@@ -120,6 +120,5 @@ def _loose_program(tree: Tree) -> str:
         for name, ends in tree.limits.items()
         if all(map(math.isfinite, ends))
     }
-    program = tomlkit.string(tree.program(), multiline=True)
-    document = {"actuators": limits, "controller": {"program": program}}
+    document = {"actuators": limits, "controller": {"program": program_value(tree.program())}}
     return marked_unproved(tomlkit.dumps(document))
