@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
 
 class InputError(ValueError):
@@ -19,6 +21,26 @@ class InputError(ValueError):
 
 class MissingToolError(RuntimeError):
     """A needed program or extra is not installed (exit status 3). The message says how to."""
+
+
+def how_to_install(extra: str) -> str:
+    return f'In a clone of marvel-gen, run `pip install ".[{extra}]"`.'
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """For imports that only an extra provides."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingToolError(
+            f"`{error.name}` is not installed. {how_to_install(extra)}"
+        ) from None
+
+
+def import_extra(module: str, extra: str = "learn") -> Any:
+    with needing(extra):
+        return import_module(module)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import os
 import pkgutil
 import sys
 from importlib import import_module
@@ -39,6 +40,7 @@ def main() -> None:
     notices = logging.getLogger("marvel_gen")
     notices.addHandler(logging.StreamHandler())
     notices.setLevel(logging.INFO)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are too small to share out
     # Most of a short run is imports, which make many objects and no garbage.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

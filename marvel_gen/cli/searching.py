@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from marvel_gen.cli.common import Exit, to_json
-from marvel_gen.errors import InputError
 
 if TYPE_CHECKING:
     from marvel_gen.synthesis.results import Repair
 
-_PLOT_FORMATS = ".png", ".svg", ".pdf"
 SourceArgument = Annotated[
     str | None, typer.Argument(metavar="PROBLEM", help="A problem file, or the name of a built-in.")
 ]
@@ -41,16 +39,12 @@ def run_search(
     **options: object,
 ) -> None:
     from marvel_gen import load
+    from marvel_gen.outputs import require_apart, require_picture
     from marvel_gen.reporting.progress import progress_bar
-    from marvel_gen.synthesis.results import require_writable
 
     problem = load(source)
-    for path in filter(None, (output, plot)):
-        require_writable(path, problem)
-    if plot and plot.suffix.lower() not in _PLOT_FORMATS:
-        raise InputError(
-            "is not a plot's name", f"End it in {', '.join(_PLOT_FORMATS)}.", file=str(plot)
-        )
+    require_apart([problem.path], [output, plot])
+    require_picture(plot)
     with progress_bar(search.__name__) as progress:
         result = search(problem, progress=progress, **options)
     result.save(output)

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from marvel_gen.errors import InputError, MissingToolError
+from marvel_gen.errors import InputError, MissingToolError, how_to_install
 
 
 class _Processor(NamedTuple):
@@ -39,7 +39,7 @@ PROCESSORS = {
 
 def _zig(wanted: str) -> list[str]:
     if not find_spec("ziglang"):
-        fix = "Install it, or run `pip install 'marvel-gen[mcu]'`."
+        fix = f"Install it, or zig. {how_to_install('mcu')}"
         raise MissingToolError(f"there is no {wanted}. {fix}")
     return [
         sys.executable,

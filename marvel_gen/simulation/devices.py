@@ -10,7 +10,7 @@ from pathlib import Path
 from hil_sim.devices.base import Device
 from hil_sim.devices.harnessed import ENTRY, Exchange, Harnessed
 from hil_sim.devices.process import process
-from marvel_gen.errors import InputError, MissingToolError, suggestion
+from marvel_gen.errors import InputError, MissingToolError, needing, suggestion
 from marvel_gen.problem.model import Target
 from marvel_gen.simulation.compilers import PROCESSORS, build, cross_compiler, host_compiler
 from marvel_gen.simulation.harness import print_harness, signature
@@ -61,15 +61,6 @@ def open_device(subject: Subject, rig: Rig) -> Iterator[Device | None]:
                 yield Harnessed(exchange, signature(subject))
 
 
-@contextmanager
-def _needing(extra: str) -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        fix = f"Run `pip install 'marvel-gen[{extra}]'`."
-        raise MissingToolError(f"this device needs the module `{error.name}`. {fix}") from None
-
-
 def _host_command(subject: Subject, folder: Path) -> list[str | Path]:
     if subject.kernel.build.target == "micropython":
         if not shutil.which("micropython"):
@@ -82,7 +73,7 @@ def _host_command(subject: Subject, folder: Path) -> list[str | Path]:
 
 
 def _emulated(subject: Subject, rig: Rig, folder: Path) -> Device:
-    with _needing("mcu"):
+    with needing("mcu"):
         from hil_sim.devices.emulator import Emulated
     compiler = [*cross_compiler(rig.device), _INSTANCES, f"-Wl,-e,{ENTRY},--gc-sections"]
     image = build(compiler, sorted(folder.glob("*.c")), folder / "harness.elf").read_bytes()
@@ -90,7 +81,7 @@ def _emulated(subject: Subject, rig: Rig, folder: Path) -> Device:
 
 
 def _board(subject: Subject, rig: Rig, stack: ExitStack) -> Exchange:
-    with _needing("serial"):
+    with needing("serial"):
         from hil_sim.devices.serial_port import serial_port
     if not subject.proved:
         cause = f"no board can have this controller, since it is not proved: {subject.reason}"

@@ -1,29 +1,18 @@
 """Specs that no controller can meet, as far as that can be seen at once."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 
 from marvel_gen.problem.expressions import (
-    Apply,
-    Expression,
     Name,
     Number,
-    Operator,
+    conjuncts,
     names_in,
     since,
 )
 from marvel_gen.problem.model import Problem, Range
 from marvel_gen.program.kernel import Kernel
 from marvel_gen.verification.falsifier import falsify
-
-
-def conjuncts(formula: Expression) -> Iterator[Expression]:
-    if isinstance(formula, Apply) and formula.operator is Operator.AND:
-        for operand in formula.operands:
-            yield from conjuncts(operand)
-    else:
-        yield formula
 
 
 def unsafe_start(problem: Problem, kernel: Kernel) -> str | None:

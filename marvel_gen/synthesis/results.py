@@ -6,24 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from marvel_gen.errors import InputError
+from marvel_gen.outputs import require_apart
 from marvel_gen.problem.model import Problem
 from marvel_gen.synthesis.rewriting import Change
 from marvel_gen.synthesis.tuning import Iteration
 from marvel_gen.verification.results import Verification
-
-
-def require_writable(path: str | os.PathLike[str], given: Problem | None) -> None:
-    """Call it before a search too, so that none is wasted."""
-    path = Path(path)
-    if given and given.path and path.exists() and path.samefile(given.path):
-        raise InputError(
-            "is the input, which is never altered", "Name another file.", file=str(path)
-        )
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(
-            "cannot be written", "Name a file in a folder that exists.", file=str(path)
-        )
 
 
 @dataclass(frozen=True)
@@ -46,7 +33,7 @@ class Repair:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Unless it is proved, the file's first line says that it is not."""
-        require_writable(path, self.given)
+        require_apart([self.given.path], [path])
         Path(path).write_text(self.problem.text, encoding="utf-8")
 
     def to_json(self) -> dict[str, Any]:

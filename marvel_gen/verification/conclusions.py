@@ -105,10 +105,11 @@ def _argument(model: Model, proof: Sequence[Attempt]) -> str:
 
 
 def _box(model: Model, boxes: list[Floats]) -> str:
-    hull = hull_of(boxes)
-    shown = {*model.loop.states.values(), *model.carried}
-    return ", ".join(
-        f"{model.loop.rows[row].name} in [{low:.4g}, {high:.4g}]"
-        for row, (low, high) in zip(model.system.rows.merged, hull, strict=True)
-        if row in shown
-    )
+    """The states and the memory, in real units."""
+    hull = dict(zip(model.system.rows.merged.tolist(), hull_of(boxes).tolist(), strict=True))
+    bounds = {name: hull[row] for name, row in model.loop.states.items()}
+    for memory in model.kernel.memory:
+        if (row := model.loop.memory[memory.name]) in model.carried:
+            real = memory.scaling.real if memory.scaling else float
+            bounds[memory.name] = [float(real(end)) for end in hull[row]]
+    return ", ".join(f"{name} in [{low:.4g}, {high:.4g}]" for name, (low, high) in bounds.items())

@@ -203,7 +203,7 @@ def test_scores_and_indices_follow_the_order_of_values():
 @pytest.mark.parametrize("module", ["onnxruntime", "sklearn.tree"])
 def test_a_missing_extra_says_what_to_install(pong_network, monkeypatch, module):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(MissingToolError, match=r"marvel-gen\[learn\]"):
+    with pytest.raises(MissingToolError, match=r"\.\[learn\]"):
         extract(marvel_gen.load("pong"), pong_network.path)
 
 

@@ -59,5 +59,5 @@ def test_a_discrete_action_is_an_index_into_the_values_as_listed():
 
 def test_without_gymnasium_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "gymnasium", None)
-    with pytest.raises(marvel_gen.MissingToolError, match=r"marvel-gen\[learn\]"):
+    with pytest.raises(marvel_gen.MissingToolError, match=r"\.\[learn\]"):
         make_env(marvel_gen.load("b1"))

@@ -68,18 +68,15 @@ def command(
 ) -> None:
     """Turn a trained network into a small decision tree, and prove the tree."""
     from marvel_gen import load
+    from marvel_gen.outputs import require_apart
     from marvel_gen.reporting.progress import progress_bar
     from marvel_gen.synthesis.extraction.extracting import extract
     from marvel_gen.synthesis.extraction.oracles import load_oracle
-    from marvel_gen.synthesis.results import require_writable
 
     if bool(source) == bool(env):
         raise InputError("name either a problem or --env ID")
     problem = load(source) if source else None
-    require_writable(output, problem)
-    inputs = oracle, oracle.rpartition(":")[0], normalization
-    if output.resolve() in (Path(given).resolve() for given in inputs if given):
-        raise InputError("belongs to the oracle", "Name another file.", file=str(output))
+    require_apart([source, oracle, oracle.rpartition(":")[0], normalization], [output])
     with progress_bar("extract") as progress:
         result = extract(
             problem or str(env),

@@ -84,11 +84,11 @@ def command(
 
 
 def _train(env: str, output: Path, as_json: bool, **options: Any) -> None:
+    from marvel_gen.outputs import require_apart
     from marvel_gen.reporting.progress import progress_bar
     from marvel_gen.synthesis.learning.unproved import train
-    from marvel_gen.synthesis.results import require_writable
 
-    require_writable(output, None)
+    require_apart([], [output])
     with progress_bar("learn") as progress:
         result = train(env, progress=progress, **options)
     output.write_text(result.text, encoding="utf-8")

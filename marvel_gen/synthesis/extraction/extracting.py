@@ -10,10 +10,9 @@ import numpy as np
 import tomlkit
 
 from marvel_gen.dynamics.tape import Floats
-from marvel_gen.errors import InputError, suggestion
+from marvel_gen.errors import InputError, import_extra, suggestion
 from marvel_gen.problem.model import Numbers, Problem, Target
 from marvel_gen.program.loading import loads
-from marvel_gen.synthesis.extraction.extras import import_extra
 from marvel_gen.synthesis.extraction.imitation import Imitation, Method, roll_out
 from marvel_gen.synthesis.extraction.oracles import FilePath, Oracle, Policy, load_oracle
 from marvel_gen.synthesis.extraction.proving import Examiner

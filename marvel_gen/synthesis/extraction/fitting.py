@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from marvel_gen.dynamics.tape import Floats
-from marvel_gen.errors import InputError
-from marvel_gen.synthesis.extraction.extras import import_extra
+from marvel_gen.errors import InputError, import_extra
 from marvel_gen.synthesis.extraction.trees import Leaf, Node, Tree, constant_leaf, split
 
 _DEEPEST = 24

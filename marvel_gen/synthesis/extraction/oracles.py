@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from marvel_gen.dynamics.tape import Floats
-from marvel_gen.errors import InputError, located
+from marvel_gen.errors import InputError, import_extra, located
 from marvel_gen.synthesis.extraction.agents import read_agent
-from marvel_gen.synthesis.extraction.extras import import_extra
 from marvel_gen.synthesis.extraction.fitting import Examples
 from marvel_gen.synthesis.learning.worlds import World
 

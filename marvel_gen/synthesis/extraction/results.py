@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from marvel_gen.outputs import require_apart
 from marvel_gen.problem.model import Problem
 from marvel_gen.synthesis.extraction.trees import Tree
-from marvel_gen.synthesis.results import require_writable
 from marvel_gen.verification.results import Verification
 
 SCOPE = "The proof covers the tree, not the network."
@@ -37,7 +37,7 @@ class Extraction:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Unless it is proved, the file's first line says that it is not."""
-        require_writable(path, self.given)
+        require_apart([self.given.path if self.given else None], [path])
         Path(path).write_text(self.text, encoding="utf-8")
 
     def to_json(self) -> dict[str, Any]:

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from marvel_gen.dynamics.tape import Floats
-from marvel_gen.errors import InputError, MissingToolError
-from marvel_gen.synthesis.learning.environments import import_gymnasium
+from marvel_gen.errors import InputError, MissingToolError, import_extra
 from marvel_gen.synthesis.learning.rewards import Flags
 from marvel_gen.synthesis.learning.worlds import Command
 
@@ -24,7 +23,7 @@ class GymWorld:
     discount = 1.0
 
     def __init__(self, env: str | Callable[[], Any], sensors: Sequence[str] | None = None) -> None:
-        self._gymnasium = import_gymnasium()
+        self._gymnasium = import_extra("gymnasium")
         self._make = partial(self._made, env) if isinstance(env, str) else env
         self._envs = [first := self._make()]
         spaces, self._actions = self._gymnasium.spaces, first.action_space

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from marvel_gen.dynamics.simulator import Simulator
 from marvel_gen.dynamics.stepping import Accuracy, Log
 from marvel_gen.dynamics.tape import Floats
-from marvel_gen.problem.expressions import Apply, Expression, Number, Operator
+from marvel_gen.problem.expressions import Apply, Expression, Number, Operator, conjuncts
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Kernel
-from marvel_gen.synthesis.obstacles import conjuncts
 
 Flags = NDArray[np.bool_]
 ACCURACY = Accuracy(tolerance=1e-4, looks=1, effort=10.0)
