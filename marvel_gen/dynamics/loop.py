@@ -142,6 +142,10 @@ class Loop:
             else:
                 self.rows[row] = Row(name, Kind.STATE, _ZERO, Fraction(low != high))
                 formulas.tape.output((low + Term(formulas.tape, row) * (high - low)).stored(), row)
+        for name in () if self.for_points else self.timers:
+            if (parameter := self.problem.plant.parameters[name]).hold == 0:  # it may jump at t = 0
+                anything = formulas.tape.emit(Op.SCALE, ONE, c=self.constants.add(*parameter.range))
+                formulas.tape.output(anything, self.parameters[name])
         return formulas.tape
 
     def _record_sense(self) -> Recorder:

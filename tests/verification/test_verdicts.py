@@ -142,6 +142,17 @@ PAIRS = {
         "step != 1 or abs(u) <= 1.4",
         "step != 1 or abs(u) <= 0.9",
     ),
+    "a jump at the first instant": (
+        {
+            **COPY,
+            "initial": {"x": "p"},
+            "parameters": {"p": {"range": [0, 1], "hold": 0}},
+            "sensors": {"gap": "p - x"},
+            "program": "u = gap",
+        },
+        {"final": "x <= 1.1"},
+        {"final": "x <= 0.9"},
+    ),
     "a setpoint that jumps": (
         {
             **HELD,
