@@ -38,10 +38,17 @@ _TROUBLE = -2 * NEGLIGIBLE  # the score of a run that cannot be proved, yet may 
 
 
 def falsify(
-    problem: Problem, kernel: Kernel, deadline: float | None = None, thorough: bool = False
+    problem: Problem,
+    kernel: Kernel,
+    deadline: float | None = None,
+    thorough: bool = False,
+    patience: int = 1,
 ) -> Counterexample | None:
-    """A confirmed failing run, if one is found before the `time.monotonic()` deadline."""
-    search = _Search(Simulator(problem, kernel), deadline or math.inf, thorough)
+    """A confirmed failing run, if one is found before the `time.monotonic()` deadline.
+
+    `patience` multiplies the work allowed, which only a costly loop uses up.
+    """
+    search = _Search(Simulator(problem, kernel), deadline or math.inf, thorough, patience)
     best = None
     try:
         for found in search.counterexamples():
@@ -54,7 +61,9 @@ def falsify(
 
 
 class _Search:
-    def __init__(self, simulator: Simulator, deadline: float, thorough: bool) -> None:
+    def __init__(
+        self, simulator: Simulator, deadline: float, thorough: bool, patience: int
+    ) -> None:
         self.simulator, self.deadline, self.thorough = simulator, deadline, thorough
         self.spec = spec = simulator.problem.spec
         horizon = spec.steps * (_FOREVER_HORIZONS[thorough] if spec.forever else 1)
@@ -64,7 +73,7 @@ class _Search:
         self.accuracy = Accuracy(effort=1000.0 if thorough else 100.0)
         self.cost = 3.0  # of one period of one run, as last measured
         self.pace = 1.0  # the integrator's steps a period, likewise
-        self.work_left = float(_MOST_WORK)
+        self.work_left = float(_MOST_WORK * patience)
 
     def counterexamples(self) -> Iterator[Counterexample]:
         plan, confirmations = self._plan(), 0

@@ -15,7 +15,8 @@ from marvel_gen.verification.results import Verification, Witness
 
 # Amounts of work, which unlike seconds give the same verdict on every machine.
 _BEFORE_QUICK_FALSIFIER = 10_000_000
-_BEFORE_THOROUGH_FALSIFIER = 1_500_000_000
+_THOROUGH_FALSIFIERS = (1_500_000_000, 1), (3_000_000_000, 8)  # when, and with what patience
+_FOR_A_LOSS = 1_500_000_000
 _BEFORE_GIVING_UP = 15_000_000_000
 
 
@@ -46,32 +47,34 @@ def verify(
 
 
 def decide(prover: Prover, work: float, deadline: float = math.inf) -> Verification:
-    """Reachability runs in three spells. Between them, the other engines get their turns."""
+    """Reachability runs in spells. Between them, the other engines get their turns."""
     model, search = prover.model, Search(prover, prover.model.constants, deadline)
     proof = search.run(min(_BEFORE_QUICK_FALSIFIER, work))
     if not proof:
         if verdict := _falsified(search, work, thorough=False) or _proved_exactly(search):
             return verdict
         search.run_first(work)  # over a long horizon, even that takes a while
-        proof = search.run(min(_BEFORE_THOROUGH_FALSIFIER, work))
-    if not proof and work >= _BEFORE_THOROUGH_FALSIFIER:
-        if verdict := _falsified(search, work, thorough=True):
-            return verdict
-        proof = search.run(work)
-    if proof:
+        for spent, patience in _THOROUGH_FALSIFIERS:
+            if (proof := search.run(min(spent, work))) or work < spent:
+                break
+            if verdict := _falsified(search, work, thorough=True, patience=patience):
+                return verdict
+    if proof := proof or search.run(work):
         return conclusions.proved(model, proof)
     return _refusal(search, obstacles.reason(model, search.first, search.exhausted), None)
 
 
-def _falsified(search: Search, work: float, thorough: bool) -> Verification | None:
+def _falsified(
+    search: Search, work: float, thorough: bool, patience: int = 1
+) -> Verification | None:
     from marvel_gen.verification.falsifier import falsify  # late: most proofs do without
 
     model = search.prover.model
     if search.out_of_time or not (
-        found := falsify(model.problem, model.kernel, search.deadline, thorough)
+        found := falsify(model.problem, model.kernel, search.deadline, thorough, patience)
     ):
         return None
-    search.run_first(min(_BEFORE_THOROUGH_FALSIFIER, work))  # for the loss
+    search.run_first(min(_FOR_A_LOSS, work))
     return _refusal(search, found.summary, found if found.verdict == "violated" else None)
 
 

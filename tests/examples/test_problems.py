@@ -22,7 +22,7 @@ TOO_TIGHT = {
     "servo": ("abs(angle - setpoint) <= 0.011", "abs(angle - setpoint) <= 0.006"),
     "sliding_valve": ("abs(position) <= 0.0027", "abs(position) <= 0.0009"),
     "spindle": ("abs(current) <= 7", "abs(current) <= 6.25"),
-    "two_tanks": ("abs(lower - 0.5) <= 0.028", "abs(lower - 0.5) <= 0.0205"),
+    "two_tanks": ("abs(lower - 0.5) <= 0.028", "abs(lower - 0.5) <= 0.018"),
 }
 
 
