@@ -1,11 +1,15 @@
-"""Filling in a target's templates, and the banner that opens every emitted file."""
+"""Filling in a target's templates, and the comments that open every emitted file."""
 
+import re
+import textwrap
+from collections.abc import Iterable
 from functools import cache
 from importlib import resources
 
 import jinja2
 
 from marvel_gen.codegen.seal import BLANK_SEAL
+from marvel_gen.codegen.spelling import in_ascii
 from marvel_gen.problem.claims import claims
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Build
@@ -22,6 +26,20 @@ def template(path: str) -> jinja2.Template:
     return environment.from_string(
         resources.files("marvel_gen.targets").joinpath(path).read_text("utf-8")
     )
+
+
+def printable(text: str) -> str:
+    """One line of ASCII, with no backslash that could join it to the next."""
+    return re.sub(r"[^ -~]|\\", " ", in_ascii(text).expandtabs(4))
+
+
+def commented(lines: Iterable[str], prefix: str, width: int) -> str:
+    """The lines wrapped with a hanging indent, each row behind the prefix."""
+    rows, room = [], width - len(prefix)
+    for line in lines:
+        hanging = " " * (len(line) - len(line.lstrip(" -")) + 2)
+        rows += textwrap.wrap(line, room, subsequent_indent=hanging, break_on_hyphens=False) or [""]
+    return "\n".join((prefix + row).rstrip() for row in rows)
 
 
 def banner(problem: Problem, build: Build, name: str) -> list[str]:

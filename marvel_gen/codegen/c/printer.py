@@ -16,20 +16,11 @@ from marvel_gen.codegen.c.statements import (
 from marvel_gen.codegen.c.tables import TreePrinter, unsigned_table
 from marvel_gen.codegen.interface import MASK, PROVED, STEPS, UNSIGNED, VALID, Role, Slot
 from marvel_gen.codegen.outline import Outline
-from marvel_gen.codegen.spelling import in_ascii
-from marvel_gen.codegen.templates import banner, template, verdict
+from marvel_gen.codegen.templates import banner, commented, printable, template, verdict
 from marvel_gen.codegen.trees import Tree, trees_in
 from marvel_gen.problem.model import Problem
 from marvel_gen.program import sigmoid
-from marvel_gen.program.kernel import (
-    Branch,
-    Command,
-    Constant,
-    Input,
-    Kernel,
-    Status,
-    walk,
-)
+from marvel_gen.program.kernel import Branch, Command, Constant, Input, Kernel, Status, walk
 from marvel_gen.program.lowering import controller_of
 
 _WIDTH = 100
@@ -70,19 +61,12 @@ def print_c(problem: Problem, kernel: Kernel, name: str, proved: bool) -> dict[s
 
 def _inert(text: str) -> str:
     """Text that cannot end its comment, open another, splice lines or form a trigraph."""
-    printable = re.sub(r"[^ -~]|\\", " ", in_ascii(text).expandtabs(4))
-    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=[*/])|(?<=\?)(?=\?)", " ", printable).rstrip()
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=[*/])|(?<=\?)(?=\?)", " ", printable(text)).rstrip()
 
 
 def _comment(lines: Iterable[str]) -> str:
     """The inner lines of a block comment."""
-    rows = []
-    for line in map(_inert, lines):
-        hanging = " " * (len(line) - len(line.lstrip(" -")) + 2)
-        rows += textwrap.wrap(
-            line, _WIDTH - 3, subsequent_indent=hanging, break_on_hyphens=False
-        ) or [""]
-    return "\n".join(f" * {row}".rstrip() for row in rows)
+    return commented(map(_inert, lines), " * ", _WIDTH)
 
 
 def _wrapped(code: str) -> str:

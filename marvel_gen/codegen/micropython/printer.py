@@ -15,7 +15,7 @@ from marvel_gen.codegen.micropython.sizes import require_room
 from marvel_gen.codegen.micropython.statements import FUNCTIONS, Dialect, Leaf, StatementPrinter
 from marvel_gen.codegen.outline import Outline
 from marvel_gen.codegen.spelling import identifiers, in_ascii
-from marvel_gen.codegen.templates import banner, template, verdict
+from marvel_gen.codegen.templates import banner, commented, printable, template, verdict
 from marvel_gen.errors import located
 from marvel_gen.problem.expressions import Name
 from marvel_gen.problem.model import Problem
@@ -63,17 +63,11 @@ def print_micropython(problem: Problem, kernel: Kernel, name: str, proved: bool)
 
 def _inert(text: str) -> str:
     """Text that cannot end its comment, nor name the file's encoding."""
-    printable = re.sub(r"[^ -~]|\\", " ", in_ascii(text).expandtabs(4))
-    return re.sub("(?<=coding)(?=[:=])", " ", printable)
+    return re.sub("(?<=coding)(?=[:=])", " ", printable(text))
 
 
 def _comment(lines: Iterable[str]) -> str:
-    rows = []
-    for line in map(_inert, lines):
-        hanging = " " * (len(line) - len(line.lstrip(" -")) + 2)
-        wrapped = textwrap.wrap(line, _WIDTH - 2, subsequent_indent=hanging, break_on_hyphens=False)
-        rows += wrapped or [""]
-    return "\n".join(f"# {row}".rstrip() for row in rows)
+    return commented(map(_inert, lines), "# ", _WIDTH)
 
 
 class _Module(Outline):
