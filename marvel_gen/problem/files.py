@@ -9,7 +9,7 @@ from pathlib import Path
 
 from marvel_gen.errors import InputError, located, suggestion
 from marvel_gen.problem.building import build_problem
-from marvel_gen.problem.limits import MAX_FILE_BYTES
+from marvel_gen.problem.limits import MAX_FILE_CHARACTERS
 from marvel_gen.problem.model import Problem
 from marvel_gen.problem.schema import validate
 
@@ -39,7 +39,7 @@ def read_problem(source: str | os.PathLike[str]) -> Problem:
     with located(file=str(path)):
         try:
             with path.open(encoding="utf-8") as file:
-                text = file.read(MAX_FILE_BYTES + 1)
+                text = file.read(MAX_FILE_CHARACTERS + 1)
         except FileNotFoundError:
             fix = suggestion(str(path), builtin_names())
             raise InputError("no such file or built-in problem", fix) from None
@@ -52,8 +52,8 @@ def read_problem(source: str | os.PathLike[str]) -> Problem:
 
 def parse_problem(text: str, name: str, path: Path | None = None) -> Problem:
     with located(file=str(path or name)):
-        if len(text) > MAX_FILE_BYTES:
-            raise InputError(f"is longer than {MAX_FILE_BYTES:,} characters")
+        if len(text) > MAX_FILE_CHARACTERS:
+            raise InputError(f"is longer than {MAX_FILE_CHARACTERS:,} characters")
         text = re.sub("\r\n?", "\n", text.removeprefix("\N{BYTE ORDER MARK}"))
         try:
             document = tomllib.loads(text, parse_float=Decimal)

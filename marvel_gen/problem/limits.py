@@ -1,6 +1,6 @@
 """How large a problem may be. Past a limit the file is refused before any work is done."""
 
-MAX_FILE_BYTES = 1_000_000
+MAX_FILE_CHARACTERS = 1_000_000
 MAX_NESTING = 120  # of an expression, and of a program's `if` and `elif`
 MAX_TERMS = 20_000  # in one expression
 MAX_PROGRAM_TERMS = 100_000

@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from marvel_gen.program import sigmoid
-from marvel_gen.program.kernel import (
-    Opcode,
-)
+from marvel_gen.program.kernel import Opcode
 
 
 class Bounds(NamedTuple):

@@ -9,15 +9,7 @@ import numpy as np
 from marvel_gen.dynamics.loop import Loop
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.problem.constants import MEANINGS
-from marvel_gen.problem.expressions import (
-    Apply,
-    Expression,
-    Name,
-    Number,
-    Operator,
-    evaluate,
-    walk,
-)
+from marvel_gen.problem.expressions import Apply, Expression, Name, Number, Operator, evaluate, walk
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Constant, Kernel
 from marvel_gen.program.kernel import walk as walk_kernel

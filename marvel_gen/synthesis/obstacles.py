@@ -3,13 +3,7 @@
 from dataclasses import replace
 from fractions import Fraction
 
-from marvel_gen.problem.expressions import (
-    Name,
-    Number,
-    conjuncts,
-    names_in,
-    since,
-)
+from marvel_gen.problem.expressions import Name, Number, conjuncts, names_in, since
 from marvel_gen.problem.model import Problem, Range
 from marvel_gen.program.kernel import Kernel
 from marvel_gen.verification.falsifier import falsify
