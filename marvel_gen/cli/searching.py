@@ -22,7 +22,10 @@ OutputOption = Annotated[
     Path, typer.Option("--output", "-o", metavar="OUT.toml", help="The problem file to write.")
 ]
 SeedOption = Annotated[
-    int, typer.Option("--seed", min=0, metavar="N", help="One seed always gives one result.")
+    int,
+    typer.Option(
+        "--seed", min=0, metavar="N", help="One seed gives one result, unless time runs out."
+    ),
 ]
 PlotOption = Annotated[
     Path | None,
