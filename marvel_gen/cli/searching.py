@@ -78,6 +78,6 @@ def _account(result: "Repair", output: Path) -> str:
     if result.rewards:
         plain, kept = result.rewards
         lines.append(f"Mean reward: {kept:.5g}, from {plain:.5g} after plain repair.")
-    margins = ", ".join(f"{name} {m:.3g}" for name, m in result.verification.margins.items())
+    margins = result.verification.margins_in_words
     ending = [f"Margins, at least: {margins}"] * bool(margins) + [f"Wrote {output}."]
     return "\n".join([f"{result.given.source}: proved", *lines, *ending])

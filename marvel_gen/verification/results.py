@@ -56,6 +56,10 @@ class Verification:
     def proved(self) -> bool:
         return self.verdict == "proved"
 
+    @property
+    def margins_in_words(self) -> str:
+        return ", ".join(f"{clause} {margin:.3g}" for clause, margin in self.margins.items())
+
     def to_json(self) -> dict[str, Any]:
         details: dict[str, Any] = {"reason": self.reason}
         if self.proved:

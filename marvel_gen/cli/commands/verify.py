@@ -86,16 +86,12 @@ def _document(problem: "Problem", result: "Verification") -> dict[str, object]:
     return {"problem": problem.source, **result.to_json(), **claimed}
 
 
-def _margins(result: "Verification") -> str:
-    return ", ".join(f"{clause} {margin:.3g}" for clause, margin in result.margins.items())
-
-
 def _account(problem: "Problem", result: "Verification") -> str:
     from marvel_gen.problem.claims import claims
 
     lines = [result.reason]
     if result.proved:
-        how, margins = f"How: {result.argument}", f"Margins, at least: {_margins(result)}"
+        how, margins = f"How: {result.argument}", f"Margins, at least: {result.margins_in_words}"
         lines = [*claims(problem).lines(), how, margins]
     return "\n".join([f"{problem.source}: {result.verdict}", *lines])
 
@@ -104,7 +100,7 @@ def _table(verdicts: list[tuple["Problem", "Verification"]]) -> str:
     width, lines = max(len(problem.source) for problem, _ in verdicts), []
     for problem, result in verdicts:
         lasting = "for ever" if problem.spec.forever else f"for {problem.spec.steps} steps"
-        detail = f"{lasting}; margins {_margins(result)}" if result.proved else result.reason
+        detail = f"{lasting}; margins {result.margins_in_words}" if result.proved else result.reason
         lines.append(f"{problem.source:{width}}  {result.verdict:8}  {detail}")
     count = sum(result.proved for _, result in verdicts)
     return "\n".join([*lines, f"{count} of {len(verdicts)} proved"])
