@@ -17,6 +17,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 
+_PYTHON_WRAPPER = "_ZN7cpython"  # it only unpacks arguments, hundreds of them
 _INLINED_BLOCKS = 12  # copying larger functions into their callers costs time and gains nothing
 
 
@@ -34,6 +35,9 @@ class _EntryLibrary(JITCodeLibrary):  # type: ignore[misc]
                 function.linkage = Linkage.internal  # so that its unused arguments can go
                 if len(list(function.blocks)) > _INLINED_BLOCKS and not _must_inline(function):
                     function.add_function_attribute("noinline")
+            elif function.name.startswith(_PYTHON_WRAPPER):
+                function.add_function_attribute("noinline")
+                function.add_function_attribute("optnone")
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)
 

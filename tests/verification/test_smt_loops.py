@@ -227,3 +227,33 @@ def test_a_passed_deadline_proves_nothing():
 
 def test_the_same_problem_gets_the_same_argument():
     assert exactly(THERMOSTAT).argument == exactly(THERMOSTAT).argument
+
+
+def test_the_deadline_holds_on_long_rationals():
+    """Sixteen periods of this once kept Z3 busy for minutes, outside any of its limits."""
+    text = """
+        [plant]
+        period = 1
+        inputs = ["u"]
+        parameters.q = [0.4315966, 0.4578634]
+        disturbances.w = [-0.0263586, 0.0263586]
+        update.a = "a + 0.29418*(-0.66114*a + 624.69*b + u + w)"
+        update.b = "b + 0.00029418*(100*b - 0.62469*a + w)"
+        [sensors]
+        first = { value = "a", noise = 0.0099288, resolution = 0.0195351 }
+        second = "1000*b"
+        third = "q"
+        [actuators]
+        u.resolution = 0.0227301
+        [spec]
+        steps = 16
+        goal = "a < 0.36221"
+        safe = "t < 14.6 or b >= -0.003"
+        initial.a = "0.041041 + 0.5*q"
+        initial.b = ["0.001*(0.10117 + 0.5*q)", "0.001*(0.10117 + 0.5*q) + 7.8825e-06"]
+        [controller]
+        program = '''
+        u = blend([-0.42221*first + 0.067782*second - 0.15977, -first], [0.3, -0.2], 0.7)
+        '''
+    """
+    assert exactly(text, deadline=time.monotonic() + 1).verdict == "unknown"

@@ -153,6 +153,17 @@ PAIRS = {
         {"final": "x <= 1.1"},
         {"final": "x <= 0.9"},
     ),
+    "a disturbance whose mean over a step is 0": (
+        {
+            "ode": {"x": "v", "v": "w"},
+            "disturbances": {"w": [-1, 1]},
+            "initial": {"x": 0, "v": 0},
+            "period": 1,
+            "steps": 1,
+        },
+        {"final": "x - v/2 <= 0.3"},
+        {"final": "x - v/2 <= 0.24"},
+    ),
     "a setpoint that jumps": (
         {
             **HELD,

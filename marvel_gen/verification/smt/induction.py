@@ -78,6 +78,10 @@ class Unrolling:
             passes = _at(index, f"(and reached_@ {goes_on} (not {self.fault}))")
             text += encoded.period(index), f"(define-fun reached_{index + 1} () Bool {passes})"
         self.solver.from_string("\n".join(text))
+        if depth > 1:
+            # `push` propagates through all the periods with Z3's limits suspended, and can hang on
+            # long rationals. A check does that work first, within them.
+            budget.is_satisfiable(self.solver)
 
     def counterexample(self, claims: Sequence[Claim]) -> Trace | None:
         broken = f"(and reached_@ (not {_all_of(claims)}))"
