@@ -14,7 +14,7 @@ from pathlib import Path
 import marvel_gen
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "problems"
-DEFAULTS = [EXAMPLES / f"{name}.toml" for name in ("drone_hover", "spindle", "boat_track")]
+DEFAULTS = [EXAMPLES / f"{name}.toml" for name in ("drone_hover", "spindle", "boat_track", "kiln")]
 
 
 def measure(problem, steps):
