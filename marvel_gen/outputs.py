@@ -1,17 +1,68 @@
-"""Checks on where results are to be written, made before any work is done."""
+"""Results reach the disk whole or not at all, and where they go is checked before any work."""
 
+import errno
 import os
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TextIO
 
 from marvel_gen.errors import InputError
 
 Location = str | os.PathLike[str]
 PICTURES = ".png", ".svg", ".pdf"
+_DESCRIPTORS = Path("/dev"), Path("/dev/fd")  # /dev/stdout may be a file that the shell has open
+
+
+@contextmanager
+def staged(path: Location) -> Iterator[Path]:
+    """A file to write instead of `path`. It takes that place if the block ends without an error.
+
+    A link is followed, and permissions are kept. A pipe or a device is written directly.
+    """
+    path = Path(path)
+    if _is_stream(path):
+        yield path
+        return
+    final = Path(os.path.realpath(path))
+    temporary = final.with_name(f".marvel-gen-{os.urandom(6).hex()}.tmp")
+    try:
+        if final.exists() and not os.access(final, os.W_OK):
+            raise PermissionError(errno.EACCES, "is read-only")
+        yield temporary
+        with temporary.open("ab") as file:
+            os.fsync(file.fileno())  # a full disk may show only now
+        with suppress(OSError):  # nothing is there yet, or this is a board's FAT drive
+            shutil.copymode(final, temporary)
+        temporary.replace(final)
+    except OSError as error:
+        if error.errno and error.filename in (None, temporary, str(temporary)):
+            error.filename = str(path)
+        raise
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+@contextmanager
+def writing(path: Location) -> Iterator[TextIO]:
+    """A staged file of UTF-8 text."""
+    with staged(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        yield file
+
+
+def write_text(path: Location, text: str) -> None:
+    with writing(path) as file:
+        file.write(text)
+
+
+def _is_stream(path: Path) -> bool:
+    return path.exists() and (not path.is_file() or path.parent in _DESCRIPTORS)
 
 
 def require_apart(inputs: Iterable[Location | None], outputs: Iterable[Location | None]) -> None:
-    """Refuse an output that has no folder, or that would replace an input or another output."""
+    """Refuse an output that cannot be written, or would replace an input or another output."""
     taken = [Path(path) for path in inputs if path]
     for path in map(Path, filter(None, outputs)):
         if any(_is_same_file(path, other) for other in taken):
@@ -19,11 +70,16 @@ def require_apart(inputs: Iterable[Location | None], outputs: Iterable[Location 
         if path.is_dir() or not path.parent.is_dir():
             cause = "is a folder" if path.is_dir() else "is in a folder that does not exist"
             raise InputError(cause, file=str(path))
+        places = [path] if _is_stream(path) else [path, Path(os.path.realpath(path)).parent]
+        if any(place.exists() and not os.access(place, os.W_OK) for place in places):
+            raise InputError("is read-only, or its folder is", file=str(path))
         taken.append(path)
 
 
 def _is_same_file(a: Path, b: Path) -> bool:
-    return a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve()
+    return (
+        a.samefile(b) if a.exists() and b.exists() else os.path.realpath(a) == os.path.realpath(b)
+    )
 
 
 def require_picture(path: Location | None) -> None:

@@ -9,6 +9,7 @@ from marvel_gen.codegen.templates import template
 from marvel_gen.errors import InputError
 from marvel_gen.gate.certificate import PATTERN
 from marvel_gen.gate.emission import Emission, emit
+from marvel_gen.outputs import write_text
 from marvel_gen.problem.model import Branches, Numbers, Problem
 
 
@@ -36,7 +37,7 @@ def emit_arduino(
     )
     if not emission.proved or properties.exists():
         return emission
-    properties.write_text(template("c/glue/library.properties.j2").render(name=name), "utf-8")
+    write_text(properties, template("c/glue/library.properties.j2").render(name=name))
     return replace(
         emission, paths=(*emission.paths, properties), changed=(*emission.changed, properties)
     )

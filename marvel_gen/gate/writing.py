@@ -1,12 +1,13 @@
 """Putting files in place: all of them or none, and never over someone else's."""
 
 import os
-import uuid
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 from marvel_gen.codegen.seal import is_intact
 from marvel_gen.errors import InputError
+from marvel_gen.outputs import staged
 
 
 def read_text(path: Path) -> str:
@@ -30,14 +31,8 @@ def write_all(folder: Path, files: Mapping[str, str]) -> list[Path]:
     their certificate does not match, which `check` refuses and the next `emit` mends.
     """
     changed = {folder / n: text for n, text in files.items() if not _is_current(folder / n, text)}
-    staged = {path: path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp") for path in changed}
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        for path, text in changed.items():
-            staged[path].write_text(text, "utf-8", newline="\n")
-        for path, temporary in staged.items():
-            temporary.replace(path)
-    finally:
-        for temporary in staged.values():
-            temporary.unlink(missing_ok=True)
+    with ExitStack() as stack:
+        for path, text in reversed(changed.items()):  # so that they are renamed in order
+            stack.enter_context(staged(path)).write_text(text, "utf-8", newline="")
     return list(changed)
