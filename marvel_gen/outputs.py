@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from marvel_gen.errors import InputError
+from marvel_gen.interrupts import unfinished
 
 Location = str | os.PathLike[str]
 PICTURES = ".png", ".svg", ".pdf"
@@ -27,6 +28,7 @@ def staged(path: Location) -> Iterator[Path]:
         return
     final = Path(os.path.realpath(path))
     temporary = final.with_name(f".marvel-gen-{os.urandom(6).hex()}.tmp")
+    unfinished.add(temporary)
     try:
         if final.exists() and not os.access(final, os.W_OK):
             raise PermissionError(errno.EACCES, "is read-only")
@@ -43,6 +45,7 @@ def staged(path: Location) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+        unfinished.discard(temporary)
 
 
 @contextmanager

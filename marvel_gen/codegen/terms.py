@@ -125,7 +125,7 @@ def example(truth: Truth) -> Any:
     # With choices lifted out of sums and comparisons, what is left are bounds on single variables.
     lift = z3.OrElse(z3.TryFor("blast-term-ite", _LIFTING_MS), "skip")
     solver = z3.Then("simplify", z3.When(z3.Probe("is-qflia"), lift), "simplify", "smt").solver()
-    solver.set(timeout=_PATIENCE_MS)
+    solver.set(timeout=_PATIENCE_MS, ctrl_c=False)  # or Z3 would swallow it, and give up
     solver.add(truth)
     if (answer := solver.check()) == z3.unknown:
         raise CodeFault(f"Z3 gave up: {solver.reason_unknown()}")
