@@ -33,6 +33,12 @@ BranchesOption = Annotated[
 TimeoutOption = Annotated[
     float | None, typer.Option("--timeout", min=0, metavar="S", help="Give up after S seconds.")
 ]
+SchedulerOption = Annotated[
+    str | None,
+    typer.Option(
+        "--scheduler", metavar="ADDRESS", help="Work on this Dask cluster. Default: all cores here."
+    ),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 

@@ -3,18 +3,22 @@
 import heapq
 import time
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from typing import NamedTuple
 
 from marvel_gen.dynamics.tape import Floats
+from marvel_gen.parallel.crew import Crew
+from marvel_gen.parallel.shipping import built_once
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Kernel
-from marvel_gen.verification import boxes, logs
+from marvel_gen.verification import logs
 from marvel_gen.verification.arguments import arguments, initial_claim
 from marvel_gen.verification.attempts import Attempt, Attempter, Claim, all_proved
+from marvel_gen.verification.lookahead import Lookahead, Rival
 from marvel_gen.verification.model import Model
 from marvel_gen.verification.sets.layout import Effort
+from marvel_gen.verification.splitting import Cover, Halving, Supply
 from marvel_gen.verification.tasks import Task, Working
 
 QUICK = Effort(5e-4, coarsest=0, headroom=5, refinements=2, symbols=12, pieces=1, cuts=False)
@@ -23,7 +27,6 @@ FINER = Effort(2e-6, coarsest=2, headroom=10, refinements=7, symbols=48, pieces=
 FINEST = Effort(5e-8, coarsest=5, headroom=16, refinements=10, symbols=96, pieces=1, cuts=False)
 _PIECES = 32, 128, 512, 1536
 _FEWEST_PIECES_WITH_JUMPS = 32
-_HALVINGS = 14  # of one entry, before an effort is given up
 _HEAD_START = 4  # how many times more work an effort waits for than one of the rank before
 _AFTER_INDUCTION_OVER_JUMPS = 3  # ranks
 _LEAST_WORK = 50_000  # what Python adds to any turn
@@ -42,6 +45,13 @@ class Prover:
         self.model = Model(problem, kernel)
         self.attempter = Attempter(self.model)
         self.arguments = list(arguments(self.model))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return self._recipe
+
+    @cached_property
+    def _recipe(self) -> tuple[object, ...]:
+        return built_once(_rebuilt, self.model.problem, self.model.kernel, _tapes(self.model))
 
     def warm_up(self) -> None:
         """Compile, if that is still to do, so that it does not use up a time limit."""
@@ -79,33 +89,46 @@ class Prover:
         return effort
 
 
+def _tapes(model: Model) -> bytes:
+    return model.code.tobytes() + model.constants.tobytes()
+
+
+def _rebuilt(problem: Problem, kernel: Kernel, tapes: bytes) -> Prover:
+    """A table of constants that is sent to a worker must mean there what it means here."""
+    prover = Prover(problem, kernel)
+    if _tapes(prover.model) != tapes:
+        raise RuntimeError("this worker makes other tapes of the same problem")
+    return prover
+
+
 class Splitter:
     """A solver that halves a box where it fails.
 
     It goes depth first, so an effort that cannot succeed soon meets a tiny box and stops.
     """
 
-    def __init__(self, prover: Prover, effort: Effort, constants: Floats) -> None:
-        self.prover, self.effort, self.constants = prover, effort, constants
+    def __init__(
+        self, prover: Prover, effort: Effort, constants: Floats, supply: Supply = Cover.extend
+    ) -> None:
+        self.prover, self.effort, self.constants, self.supply = prover, effort, constants, supply
         self.failures_in_a_row = 0
+        self.cover: Cover | None = None  # the latest
 
     def __call__(self, claim: Claim, may_split: bool) -> Working[list[Attempt]]:
         if not may_split:
             return (yield from self.prover.whole(self.effort, self.constants, claim, may_split))
-        proof, pending, effort = [], [claim.box], self.prover.adapted(claim, self.effort)
-        while pending:
-            part = claim._replace(box=pending.pop())
-            attempt = yield from self.prover.attempter.attempt(part, effort, self.constants, False)
+        effort = self.prover.adapted(claim, self.effort)
+        halving = Halving(self.prover, claim, effort, self.constants)
+        self.cover = cover = Cover(halving, self.supply)
+        proof = []
+        while cover.pending:
+            attempt = yield from cover.next_attempt()
             self.failures_in_a_row = 0 if attempt.proved else self.failures_in_a_row + 1
+            if (rest := halving.rest(cover.pending.pop(), attempt)) is None:
+                return [attempt]
+            cover.pending += rest
             if attempt.proved:
                 proof.append(attempt)
-                continue
-            if (entry := attempt.split) is None:
-                return [attempt]
-            (low, high), (lowest, highest) = part.box.residuals[entry], claim.box.residuals[entry]
-            if (high - low) * 2**_HALVINGS <= highest - lowest:
-                return [attempt]
-            pending += boxes.halves(part.box, entry)
         return proof
 
 
@@ -116,12 +139,23 @@ class _Turn(NamedTuple):
     splitter: Splitter
     task: Task[list[Attempt]]
 
+    @property
+    def price(self) -> int:
+        """By how much a unit of its work puts off its next turn."""
+        return (1 + self.rank) * (1 + self.splitter.failures_in_a_row // 2)
+
+
+def _rivals(turns: list[_Turn]) -> list[Rival]:
+    return [Rival(t.splitter.cover, t.due, t.price) for t in turns if t.splitter.cover]
+
 
 class Search:
     """Work is counted, not timed, so the outcome is the same on any machine until `deadline`."""
 
-    def __init__(self, prover: Prover, constants: Floats, deadline: float) -> None:
-        self.prover, self.constants, self.deadline = prover, constants, deadline
+    def __init__(
+        self, prover: Prover, constants: Floats, deadline: float, crew: Crew | None = None
+    ) -> None:
+        self.prover, self.constants, self.deadline, self.crew = prover, constants, deadline, crew
         self.spent = 0
         self.first: list[Attempt] = []  # the quick attempts at the first argument, once made
         self._task = Task(self._search())
@@ -137,13 +171,20 @@ class Search:
     def run(self, work: float) -> list[Attempt] | None:
         """Go on until so much work has been done in all. Returns a proof, if there is one yet."""
         while not self._task.done and self.spent < work and not self.out_of_time:
-            self.spent += self._task.advance()
+            self._advance()
         return self._task.result if self._task.done else None
 
     def run_first(self, work: float) -> None:
         """Go on only until the first attempts are made."""
         while not self.first and self.spent < work and not self.out_of_time:
+            self._advance()
+
+    def _advance(self) -> None:
+        try:
             self.spent += self._task.advance()
+        except TimeoutError:
+            if not self.out_of_time:  # it is a caller's time that is up
+                raise
 
     def _search(self) -> Working[list[Attempt] | None]:
         prover, constants = self.prover, self.constants
@@ -151,17 +192,19 @@ class Search:
         if all_proved(self.first):
             return self.first
         turns: list[_Turn] = []
+        supply = Lookahead(self.crew, partial(_rivals, turns)).supply if self.crew else Cover.extend
         for (rank, effort), argument in product(self._efforts(), prover.arguments):
             if self.first[0].claim.collects and argument is not prover.arguments[0]:
                 rank += _AFTER_INDUCTION_OVER_JUMPS
-            splitter, due = Splitter(prover, effort, constants), _HEAD_START**rank * self.spent
+            splitter = Splitter(prover, effort, constants, supply)
+            due = _HEAD_START**rank * self.spent
             heapq.heappush(turns, _Turn(due, len(turns), rank, splitter, Task(argument(splitter))))
         while turns:
-            turn = heapq.heappop(turns)
+            turn = turns[0]
             work = turn.task.advance() + _LEAST_WORK
+            heapq.heappop(turns)
             if not turn.task.done:
-                price = (1 + turn.rank) * (1 + turn.splitter.failures_in_a_row // 2)
-                heapq.heappush(turns, turn._replace(due=turn.due + work * price))
+                heapq.heappush(turns, turn._replace(due=turn.due + work * turn.price))
             elif all_proved(turn.task.result):
                 return turn.task.result
             yield work

@@ -3,6 +3,8 @@
 from collections.abc import Generator
 from typing import Generic, TypeAlias, TypeVar
 
+from marvel_gen.parallel.stopping import checkpoint
+
 Result = TypeVar("Result")
 Working: TypeAlias = Generator[int, None, Result]  # yields the work that it has just done
 
@@ -16,6 +18,7 @@ class Task(Generic[Result]):
 
     def advance(self) -> int:
         """Do a little more, and say how much."""
+        checkpoint()
         try:
             return next(self._working)
         except StopIteration as stopped:

@@ -2,9 +2,12 @@
 
 import math
 import time
+from concurrent.futures import Executor
+from dataclasses import replace
 from functools import lru_cache
 
-from marvel_gen.dynamics.scaling import build_kernel
+from marvel_gen.dynamics.scaling import build_kernel, precision_advice
+from marvel_gen.parallel.crew import Crew
 from marvel_gen.problem.model import Branches, Numbers, Problem, Target
 from marvel_gen.program.lowering import choose_build
 from marvel_gen.verification import conclusions, logs, obstacles
@@ -34,21 +37,34 @@ def verify(
     numbers: Numbers | None = None,
     branches: Branches | None = None,
     timeout: float | None = None,
+    executor: Executor | None = None,
 ) -> Verification:
     """Does the closed loop meet its spec, with the controller that `emit` would write?
 
-    Without a `timeout` in seconds, it gives up after a fixed amount of work.
+    Without a `timeout` in seconds, it gives up after a fixed amount of work. A long proof
+    uses all cores, or else the `executor`; the answer is the same.
     """
     prover = _prover(problem, target, numbers, branches)
     if timeout is None:
-        return decide(prover, _BEFORE_GIVING_UP)
-    prover.warm_up()
-    return decide(prover, math.inf, time.monotonic() + timeout)
+        result = decide(prover, _BEFORE_GIVING_UP, executor=executor)
+    else:
+        prover.warm_up()
+        result = decide(prover, math.inf, time.monotonic() + timeout, executor)
+    if not result.proved and (advice := precision_advice(problem, result.kernel.build)):
+        return replace(result, reason=f"{result.reason} {advice}")
+    return result
 
 
-def decide(prover: Prover, work: float, deadline: float = math.inf) -> Verification:
+def decide(
+    prover: Prover, work: float, deadline: float = math.inf, executor: Executor | None = None
+) -> Verification:
+    with Crew(executor, deadline) as crew:
+        return _decide(Search(prover, prover.model.constants, deadline, crew), work)
+
+
+def _decide(search: Search, work: float) -> Verification:
     """Reachability runs in spells. Between them, the other engines get their turns."""
-    model, search = prover.model, Search(prover, prover.model.constants, deadline)
+    model = search.prover.model
     proof = search.run(min(_BEFORE_QUICK_FALSIFIER, work))
     if not proof:
         if verdict := _falsified(search, work, thorough=False) or _proved_exactly(search):

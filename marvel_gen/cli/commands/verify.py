@@ -9,6 +9,7 @@ from marvel_gen.cli.common import (
     Exit,
     JsonOption,
     NumbersOption,
+    SchedulerOption,
     TargetOption,
     TimeoutOption,
     to_json,
@@ -36,22 +37,25 @@ def command(
     numbers: NumbersOption = None,
     branches: BranchesOption = None,
     timeout: TimeoutOption = None,
+    scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Prove that the closed loop meets its spec, or find a run that does not."""
-    from marvel_gen import load, verify
+    from marvel_gen import load
     from marvel_gen.junit import Check, to_junit
-    from marvel_gen.outputs import require_apart, require_picture
+    from marvel_gen.outputs import require_apart, require_picture, write_text
+    from marvel_gen.parallel.executors import cluster
+    from marvel_gen.verification.batches import verify_all
 
     problems = list(map(load, sources))
     if len(problems) > 1 and (flowpipe or plot):
         raise InputError("--flowpipe and --plot take one problem", "Run it once for each.")
     require_apart([problem.path for problem in problems], [flowpipe, plot, junit])
     require_picture(plot)
-    verdicts = [
-        (p, verify(p, target=target, numbers=numbers, branches=branches, timeout=timeout))
-        for p in problems
-    ]
+    build = {"target": target, "numbers": numbers, "branches": branches}
+    with cluster(scheduler) as executor:
+        results = verify_all(problems, timeout=timeout, executor=executor, **build)
+    verdicts = list(zip(problems, results, strict=True))
     text = _table(verdicts) if len(verdicts) > 1 else _account(*verdicts[0])
     if as_json:
         documents = [_document(*verdict) for verdict in verdicts]
@@ -61,15 +65,17 @@ def command(
     _write_pictures(*verdicts[0], flowpipe, plot)
     if junit:
         checks = [Check(p.source, r.proved, f"{r.verdict}: {r.reason}") for p, r in verdicts]
-        junit.write_text(to_junit("verify", checks, text), "utf-8")
+        write_text(junit, to_junit("verify", checks, text))
     raise typer.Exit(Exit.DONE if all(result.proved for _, result in verdicts) else Exit.REFUSED)
 
 
 def _write_pictures(
     problem: "Problem", result: "Verification", flowpipe: Path | None, plot: Path | None
 ) -> None:
+    from marvel_gen.outputs import write_text
+
     if flowpipe and result.flowpipe:
-        flowpipe.write_text(to_json(result.flowpipe.to_json()))
+        write_text(flowpipe, to_json(result.flowpipe.to_json()))
     elif flowpipe:
         typer.echo(f"{flowpipe} was not written: this verdict has no flowpipe.", err=True)
     if plot:

@@ -1,0 +1,68 @@
+"""The executors that marvel-gen sets up itself: processes here, or a dask.distributed cluster."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+
+from marvel_gen.errors import InputError, import_extra
+from marvel_gen.parallel.shipping import release, require_same_release
+
+_CONNECTING = 3  # seconds
+
+
+@contextmanager
+def processes(count: int) -> Iterator[Executor]:
+    """They are killed at the end. Unlike the standard pool's, they never import the main script."""
+    from loky import ProcessPoolExecutor  # type: ignore[import-untyped]
+
+    pool = ProcessPoolExecutor(
+        count, initializer=_follow, initargs=(os.getpid(),), env={"OPENBLAS_NUM_THREADS": "1"}
+    )
+    try:
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _follow(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end when it does."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[Executor | None]:
+    """The executor of the scheduler at this address, if there is an address."""
+    if address is None:
+        yield None
+        return
+    dask = import_extra("distributed", "cluster")
+    try:
+        dask.comm.get_address_host_port(address)  # with a blank one, Client would start a cluster
+        client = dask.Client(address, timeout=_CONNECTING, set_as_default=False)
+    except (OSError, ValueError, OverflowError) as error:
+        fix = "Give the address that `dask scheduler` prints, such as tcp://HOST:8786."
+        raise InputError(f"cannot reach `{address}`: {error}", fix, key="--scheduler") from None
+    with client:
+        try:
+            releases = client.run(release)
+        except Exception as error:
+            fix = "Install this marvel-gen on every worker, and on the scheduler."
+            cause = f"a worker cannot run marvel-gen: {error}"
+            raise InputError(cause, fix, key="--scheduler") from None
+        if not releases:
+            fix = f"Start some with `dask worker {address}`."
+            raise InputError("the cluster has no workers", fix, key="--scheduler")
+        for theirs in releases.values():
+            require_same_release(theirs)
+        yield client.get_executor(pure=False)
