@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from support.cross_check import cross_check
 from support.simulation import TANK, loop
 
 import marvel_gen
 from hil_sim.findings import Kind
 from marvel_gen.gate import emission
 from marvel_gen.simulation.campaigns import simulate
-from marvel_gen.simulation.soundness import cross_check
 from marvel_gen.verification.results import Flowpipe
 
 DECAY = loop('ode.x = "-x"', start="[1, 2]", steps=3)
