@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from marvel_gen.synthesis.learning.unproved import train as train
     from marvel_gen.synthesis.repairing import repair as repair
     from marvel_gen.synthesis.results import Repair as Repair
+    from marvel_gen.verification.batches import verify_all as verify_all
     from marvel_gen.verification.results import Verification as Verification
     from marvel_gen.verification.verifier import verify as verify
 
@@ -86,6 +87,7 @@ _HOMES = {
     "region_of_attraction": "synthesis.extraction.stability",
     "footprint": "simulation.footprint",
     "Footprint": "simulation.footprint",
+    "verify_all": "verification.batches",
 }
 __all__ = list(_HOMES)
 

@@ -14,11 +14,11 @@ import marvel_gen
 from hil_sim.findings import Kind
 from marvel_gen.dynamics.scaling import build_kernel
 from marvel_gen.program.lowering import choose_build
-from marvel_gen.simulation.soundness import cross_check
 from marvel_gen.verification.falsifier import falsify
 from marvel_gen.verification.reachability import Prover
 from marvel_gen.verification.results import Verification
 from marvel_gen.verification.verifier import decide
+from support.cross_check import cross_check
 from support.methods import EFFORTS, WORK, answers_of, intersection
 from support.random_problems import random_problem
 from support.tightening import tightened, with_spec

@@ -39,7 +39,8 @@ class Budget:
         if self.left <= 0 or self.is_out_of_time:
             raise GaveUpError
         seconds = max(0, min(self._deadline - time.monotonic(), _MOST_SECONDS_A_QUESTION))
-        solver.set("rlimit", self.left, "timeout", int(1000 * seconds) + 1)
+        # By default Z3 would swallow Ctrl-C, and only give up.
+        solver.set(rlimit=self.left, timeout=int(1000 * seconds) + 1, ctrl_c=False)
         answer = solver.check()
         counted = int(solver.statistics().get_key_value("rlimit count"))
         self.left -= counted - self._counted + _QUESTION_COST
