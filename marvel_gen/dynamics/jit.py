@@ -11,17 +11,28 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
 import platformdirs
 from numba.core import caching
 
-from marvel_gen.dynamics.jit_pipeline import EntryCompiler, LinkOnlyCompiler, LinkOnlyDispatcher
+from marvel_gen.dynamics.jit_pipeline import (
+    EntryCompiler,
+    EntryDispatcher,
+    LinkOnlyCompiler,
+    LinkOnlyDispatcher,
+)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parent.parent
-_COMPILED_IN = "tape.py", "series.py", "layout.py"  # compiled code takes constants from these
+# Compiled code takes its constants and its form from these.
+_COMPILED_IN = "tape.py", "series.py", "layout.py", "jit_bundles.py", "jit_pipeline.py"
 # Without the runtime nothing can allocate, and passing an array costs no reference counting.
-_OPTIONS = {"nopython": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "nopython": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "fastmath": False,
+    "no_cfunc_wrapper": True,
+}
 
 
 @cache
@@ -42,7 +53,7 @@ def cache_folder() -> Path | None:
 
 
 def _link_only(function: Function, **choices: object) -> Function:
-    options = {**_OPTIONS, "no_cpython_wrapper": True, "fastmath": False, **choices}
+    options = {**_OPTIONS, "no_cpython_wrapper": True, **choices}
     return cast(Function, LinkOnlyDispatcher(function, {}, options, LinkOnlyCompiler))
 
 
@@ -84,8 +95,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
 def entry_point(function: Function) -> Function:
     """For a function that Python calls. It is cached with all that it calls, and frees the GIL."""
-    jit = numba.jit(pipeline_class=EntryCompiler, nogil=True, fastmath=False, **_OPTIONS)
-    dispatcher = jit(function)
+    dispatcher = EntryDispatcher(function, {}, {**_OPTIONS, "nogil": True}, EntryCompiler)
     if cache_folder():
         dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
