@@ -2,10 +2,9 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from marvel_gen.outputs import require_apart
+from marvel_gen.outputs import require_apart, write_text
 from marvel_gen.problem.model import Problem
 from marvel_gen.synthesis.extraction.trees import Tree
 from marvel_gen.verification.results import Verification
@@ -38,7 +37,7 @@ class Extraction:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Unless it is proved, the file's first line says that it is not."""
         require_apart([self.given.path if self.given else None], [path])
-        Path(path).write_text(self.text, encoding="utf-8")
+        write_text(path, self.text)
 
     def to_json(self) -> dict[str, Any]:
         verdict = self.verification.to_json() if self.verification else {"verdict": "unknown"}
