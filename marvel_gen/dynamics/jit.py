@@ -7,8 +7,10 @@ would leave stale code running. The cache folder is therefore named after all of
 import hashlib
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import platformdirs
@@ -36,20 +38,15 @@ _OPTIONS = {
 
 
 @cache
-def cache_folder() -> Path | None:
-    """Where compiled code is kept, or None if nowhere can be written."""
+def cache_folder() -> Path:
+    """Where compiled code is kept."""
     digest = hashlib.sha256()
     for path in sorted(_PACKAGE.glob("*/**/*.py")):
         source = path.read_bytes()
         if b"dynamics.jit import" in source or path.name in _COMPILED_IN:
             digest.update(source)
     root = os.environ.get("MARVEL_GEN_CACHE") or platformdirs.user_cache_dir("marvel-gen")
-    folder = Path(root) / digest.hexdigest()[:16]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return None
-    return folder if os.access(folder, os.W_OK) else None
+    return Path(root) / digest.hexdigest()[:16]
 
 
 def _link_only(function: Function, **choices: object) -> Function:
@@ -90,12 +87,21 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """numba would first import all that it needs to compile, a third of a whole `emit`."""
-        return self._load_overload(signature, context)
+        try:
+            return self._load_overload(signature, context)
+        except (OSError, EOFError, UnpicklingError):  # as after a power cut
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        """A full or read-only disk costs only time."""
+        with suppress(OSError, EOFError, UnpicklingError):
+            super().save_overload(signature, result)
 
 
 def entry_point(function: Function) -> Function:
     """For a function that Python calls. It is cached with all that it calls, and frees the GIL."""
     dispatcher = EntryDispatcher(function, {}, {**_OPTIONS, "nogil": True}, EntryCompiler)
-    if cache_folder():
-        dispatcher._cache = _Cache(function)
+    dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
