@@ -8,6 +8,7 @@ from importlib import resources
 from pathlib import Path
 
 from marvel_gen.errors import InputError, located, suggestion
+from marvel_gen.outputs import write_text
 from marvel_gen.problem.building import build_problem
 from marvel_gen.problem.limits import MAX_FILE_CHARACTERS
 from marvel_gen.problem.model import Problem
@@ -69,9 +70,7 @@ def new_problem(path: str | os.PathLike[str], like: str | None = None) -> Path:
         raise InputError(f"`{like}` is not a built-in problem", suggestion(like, builtin_names()))
     text = _builtin_text(like) if like else _STARTER.read_text("utf-8")
     path = Path(path) if Path(path).suffix else Path(f"{path}.toml")
-    try:
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except FileExistsError:
-        raise InputError("is there already", "Name another file.", file=str(path)) from None
+    if os.path.lexists(path):
+        raise InputError("is there already", "Name another file.", file=str(path))
+    write_text(path, text)
     return path
