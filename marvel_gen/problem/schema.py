@@ -18,7 +18,8 @@ from pydantic import (
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from marvel_gen.errors import InputError, suggestion
-from marvel_gen.problem.expressions import Apply, Expression, Name, Number, Operator
+from marvel_gen.problem.constants import constant_value
+from marvel_gen.problem.expressions import Expression, Name, Number, names_in
 from marvel_gen.problem.limits import MAX_DELAY, MAX_SIGNALS, MAX_STATES, MAX_STEPS
 from marvel_gen.problem.model import Branches, Numbers, Range, Target
 from marvel_gen.problem.parsing import exact, parse_condition, parse_number
@@ -41,12 +42,10 @@ def _condition(value: object) -> Expression:
 
 
 def _real(value: object) -> Fraction:
-    match _formula(value) if isinstance(value, str | int | Decimal) else None:
-        case Number(value=real):
-            return real
-        case Apply(Operator.NEGATE, (Number(value=real),)):
-            return -real
-    raise InputError("must be a plain number", "For example 0.25 or 1e-3.")
+    formula = _formula(value) if isinstance(value, str | int | Decimal) else None
+    if formula is None or names_in(formula) - {"pi"}:
+        raise InputError("must be a number, with no names", 'For example 0.25, 1e-3 or "1/480".')
+    return constant_value(formula, {})
 
 
 def _whole(value: object) -> int:

@@ -117,6 +117,7 @@ def test_an_error_of_one_build_shows_when_it_is_lowered(text, cause):
         BASE.replace("if x", "# a note\n  if x").replace("else", "  else"),
         BASE.replace("-", "\N{MINUS SIGN}"),
         BASE.replace("0.001", '"1e-3"'),
+        BASE.replace("0.001", '"1/1000"'),
     ],
 )
 def test_a_file_as_people_save_it_means_the_same(text, tmp_path):
