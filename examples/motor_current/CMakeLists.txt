@@ -7,10 +7,10 @@ execute_process(COMMAND "${MARVEL_GEN}" glue cmake OUTPUT_VARIABLE glue
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 include("${glue}")
 
-add_executable(firmware main.c board_qemu.c startup.c)
+add_executable(firmware main.c board_qemu.c ../cortex_m/startup.c)
 marvel_gen_add_controller(firmware PROBLEM motor_current.toml)
 
-set(layout "${CMAKE_CURRENT_SOURCE_DIR}/firmware.ld")
+set(layout "${CMAKE_CURRENT_SOURCE_DIR}/../cortex_m/firmware.ld")
 set_target_properties(firmware PROPERTIES SUFFIX .elf LINK_DEPENDS "${layout}")
 target_compile_options(firmware PRIVATE -Os -Wall -Wextra -Wdouble-promotion)
 target_link_options(firmware PRIVATE "-T${layout}" -nostartfiles

@@ -1,15 +1,10 @@
 /* The board is qemu's mps2-an386. It has a real SysTick but no ADC or bridge, so the motor is
  * simulated here, and its step response is printed through semihosting. */
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "board.h"
 
-#define SYSTICK_CONTROL (*(volatile uint32_t *)0xE000E010u)
-#define SYSTICK_RELOAD (*(volatile uint32_t *)0xE000E014u)
-#define SYSTICK_VALUE (*(volatile uint32_t *)0xE000E018u)
-#define SYSTICK_INTERRUPT_ON_CPU_CLOCK 7u
 #define CPU_HZ 25e6f
 
 #define OHMS 1.05f
@@ -35,9 +30,7 @@ static long nearest(float value)
 void board_start_timer(float period_s)
 {
     period = period_s;
-    SYSTICK_RELOAD = (uint32_t)nearest(CPU_HZ * period_s) - 1u;
-    SYSTICK_VALUE = 0u;
-    SYSTICK_CONTROL = SYSTICK_INTERRUPT_ON_CPU_CLOCK;
+    systick_start((uint32_t)nearest(CPU_HZ * period_s));
 }
 
 float board_measured_amps(void)
@@ -54,7 +47,7 @@ float board_target_amps(void)
 void board_set_volts(float volts)
 {
     if (sample_count == SAMPLES || trip_status != 0) {
-        SYSTICK_CONTROL = 0u;
+        systick_stop();
         return;
     }
     samples[sample_count].amps = amps;

@@ -1,9 +1,7 @@
 """The Pico application, on a real MicroPython and a simulated board."""
 
-import shutil
-
 import pytest
-from support.builds import CHECKOUT, succeeds
+from support.builds import copy_of_example, succeeds
 from support.programs import needs
 
 pytestmark = needs("micropython")
@@ -11,9 +9,7 @@ pytestmark = needs("micropython")
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    copy = tmp_path_factory.mktemp("pico") / "heater"
-    example = CHECKOUT / "examples" / "heater"
-    shutil.copytree(example, copy, ignore=shutil.ignore_patterns("generated"))
+    copy = copy_of_example("heater", tmp_path_factory.mktemp("pico"))
     succeeds("marvel-gen", "emit", "heater.toml", "--target", "micropython", cwd=copy)
     return copy
 

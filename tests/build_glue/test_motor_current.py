@@ -2,10 +2,9 @@
 
 import csv
 import os
-import shutil
 
 import pytest
-from support.builds import CHECKOUT, dates, edit, fails, succeeds
+from support.builds import copy_of_example, dates, edit, fails, succeeds
 from support.programs import needs
 
 pytestmark = needs("arm-none-eabi-gcc", "qemu-system-arm")
@@ -22,9 +21,7 @@ CMAKE_BUILD = "cmake", "--build", "build", "--parallel", "4"
 )
 def project(request, tmp_path):
     """A copy of the example, and the command that builds it."""
-    folder = tmp_path / "my firmware"
-    example = CHECKOUT / "examples" / "motor_current"
-    shutil.copytree(example, folder, ignore=shutil.ignore_patterns("build"))
+    folder = copy_of_example("motor_current", tmp_path / "my firmware")
     if request.param is None:
         return folder, ("make", "-j4")
     succeeds("cmake", "-B", "build", "-G", request.param, cwd=folder)

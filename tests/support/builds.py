@@ -1,6 +1,7 @@
 """Running a user's commands: build tools, and the `marvel-gen` that they call."""
 
 import os
+import shutil
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -33,6 +34,14 @@ def fails(*command, **options):
     process = attempt(*command, **options)
     assert process.returncode != 0, process.stdout
     return process.stdout
+
+
+def copy_of_example(name, parent):
+    """With the start-up code that the firmware examples share, and without anything built."""
+    built = shutil.ignore_patterns("build", "generated")
+    for folder in name, "cortex_m":
+        shutil.copytree(CHECKOUT / "examples" / folder, parent / folder, ignore=built)
+    return parent / name
 
 
 def edit(path, old, new):
