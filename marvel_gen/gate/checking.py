@@ -1,8 +1,11 @@
 """Are the files in a folder still proved? Both gates run again, on the files as they are."""
 
 import os
+from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -17,8 +20,8 @@ from marvel_gen.gate.certificate import PATTERN, Certificate, certify, digest, s
 from marvel_gen.gate.emission import why_unproved
 from marvel_gen.gate.ranges import supports, with_ranges
 from marvel_gen.gate.writing import read_text
-from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Kernel
+from marvel_gen.verification.results import Verification
 from marvel_gen.verification.verifier import verify
 
 _CODE_SUFFIXES = (".c", ".h", ".py")
@@ -38,7 +41,12 @@ class _Failure(Exception):
     pass
 
 
-def check(folder: str | os.PathLike[str], *, timeout: float | None = None) -> Check:
+def check(
+    folder: str | os.PathLike[str],
+    *,
+    timeout: float | None = None,
+    executor: Executor | None = None,
+) -> Check:
     """Check every certificate in the folder, and that no emitted code there lacks one."""
     root = Path(folder)
     if not root.is_dir():
@@ -48,7 +56,7 @@ def check(folder: str | os.PathLike[str], *, timeout: float | None = None) -> Ch
         try:
             certificate = _read_certificate(path)
             covered |= certificate.files.keys()
-            _check(certificate, root, timeout)
+            _check(certificate, root, partial(verify, timeout=timeout, executor=executor))
             passed.append(path.name)
         except (_Failure, InputError) as failure:
             failures[path.name] = str(failure)
@@ -73,13 +81,14 @@ def _read_certificate(path: Path) -> Certificate:
     return certificate
 
 
-def _check(certificate: Certificate, folder: Path, timeout: float | None) -> None:
+def _check(certificate: Certificate, folder: Path, gate_1: Callable[..., Verification]) -> None:
     files = _certified_files(certificate, folder)
     problem = certificate.problem.problem(folder)
     if problem.digest != certificate.problem.sha256:
         raise _Failure(f"{problem.source} has changed since the code was emitted")
     name = code_name(problem, certificate.name)
-    kernel = _proved_kernel(problem, certificate, timeout)
+    build = certificate.model_dump(include={"target", "numbers", "branches"})
+    kernel = _proved_kernel(gate_1(problem, **build), certificate)
     if fault := code_fault(problem, kernel, name, files):
         raise _Failure(f"the code is not the proved Kernel: {fault}{_blame(certificate)}")
     # Gate 2 skips comments, and the claims are in them.
@@ -102,15 +111,8 @@ def _certified_files(certificate: Certificate, folder: Path) -> dict[str, str]:
     return files
 
 
-def _proved_kernel(problem: Problem, claim: Certificate, timeout: float | None) -> Kernel:
+def _proved_kernel(result: Verification, claim: Certificate) -> Kernel:
     """Gate 1's Kernel, with the certificate's ranges if gate 1 supports them."""
-    result = verify(
-        problem,
-        target=claim.target,
-        numbers=claim.numbers,
-        branches=claim.branches,
-        timeout=timeout,
-    )
     if not result.proved:
         raise _Failure(why_unproved(result))
     ranges, nearest = [], result.kernel.format.nearest

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import get_args
@@ -9,7 +10,6 @@ from typing import get_args
 from marvel_gen.codegen.backends import print_files
 from marvel_gen.codegen.equivalence import code_fault
 from marvel_gen.codegen.spelling import code_name
-from marvel_gen.dynamics.scaling import precision_advice
 from marvel_gen.errors import InputError, suggestion
 from marvel_gen.gate.certificate import certify, source_of
 from marvel_gen.gate.ranges import with_room
@@ -46,15 +46,22 @@ def prove(
     name: str | None = None,
     optimize: Optimize = "speed",
     timeout: float | None = None,
+    executor: Executor | None = None,
 ) -> Emission:
     """Run both gates, and give the code without writing it."""
     name = code_name(problem, name)
     if optimize not in (choices := get_args(Optimize)):
         raise InputError(f"`{optimize}` is not a choice", suggestion(optimize, choices))
-    result = verify(problem, target=target, numbers=numbers, branches=branches, timeout=timeout)
+    result = verify(
+        problem,
+        target=target,
+        numbers=numbers,
+        branches=branches,
+        timeout=timeout,
+        executor=executor,
+    )
     if not result.proved:
-        reason = f"{why_unproved(result)} {precision_advice(problem, result.kernel.build)}"
-        return Emission(name, result, result.kernel, reason.rstrip())
+        return Emission(name, result, result.kernel, why_unproved(result))
     kernel = replace(with_room(result.kernel), optimize=optimize)
     files = print_files(problem, kernel, name, proved=True)
     if fault := code_fault(problem, kernel, name, files):
@@ -63,9 +70,8 @@ def prove(
 
 
 def why_unproved(result: Verification) -> str:
-    if result.verdict == "violated" and result.counterexample:
-        return f"the spec is violated: {result.counterexample.summary}"
-    return f"the spec is not proved: {result.reason}"
+    verdict = "violated" if result.verdict == "violated" else "not proved"
+    return f"the spec is {verdict}: {result.reason}"
 
 
 def emit(
@@ -78,6 +84,7 @@ def emit(
     name: str | None = None,
     optimize: Optimize = "speed",
     timeout: float | None = None,
+    executor: Executor | None = None,
 ) -> Emission:
     """Write the code and its certificate to a folder if both gates pass, and nothing otherwise."""
     emission = prove(
@@ -88,6 +95,7 @@ def emit(
         name=name,
         optimize=optimize,
         timeout=timeout,
+        executor=executor,
     )
     if not emission.proved:
         return emission

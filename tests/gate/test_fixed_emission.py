@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.controllers import as_if_proved
+from support.cross_check import cross_check
 
 from marvel_gen import load, loads, verify
 from marvel_gen.dynamics.simulator import Simulator
 from marvel_gen.gate import check, emit, prove
 from marvel_gen.program.interpreter import Interpreter
 from marvel_gen.program.kernel import Assign, Constant, Opcode, Operation, Reading
-from marvel_gen.simulation.soundness import cross_check
 from marvel_gen.verification.reachability import Prover
 from marvel_gen.verification.verifier import decide
 

@@ -3,18 +3,21 @@ from typing import Annotated
 
 import typer
 
-from marvel_gen.cli.common import Exit, JsonOption, TimeoutOption, to_json
+from marvel_gen.cli.common import Exit, JsonOption, SchedulerOption, TimeoutOption, to_json
 
 
 def command(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `emit` wrote.")],
     timeout: TimeoutOption = None,
+    scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Prove emitted files again, as they are now, for the problem as it is now."""
     from marvel_gen.gate import check
+    from marvel_gen.parallel.executors import cluster
 
-    result = check(folder, timeout=timeout)
+    with cluster(scheduler) as executor:
+        result = check(folder, timeout=timeout, executor=executor)
     if as_json:
         verdict = "proved" if result.proved else "refused"
         typer.echo(

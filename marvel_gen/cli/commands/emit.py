@@ -11,6 +11,7 @@ from marvel_gen.cli.common import (
     JsonOption,
     NumbersOption,
     ProblemArgument,
+    SchedulerOption,
     TargetOption,
     TimeoutOption,
     to_json,
@@ -38,23 +39,27 @@ def command(
         typer.Option("--optimize", help="In C, decision trees as branches or as tables."),
     ] = "speed",
     timeout: TimeoutOption = None,
+    scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write the controller's code, if both the closed loop and the code are proved."""
     from marvel_gen.gate import emit
+    from marvel_gen.parallel.executors import cluster
     from marvel_gen.program.loading import load
 
     problem = load(source)
-    emission = emit(
-        problem,
-        output,
-        target=target,
-        numbers=numbers,
-        branches=branches,
-        name=name,
-        optimize=optimize,
-        timeout=timeout,
-    )
+    with cluster(scheduler) as executor:
+        emission = emit(
+            problem,
+            output,
+            target=target,
+            numbers=numbers,
+            branches=branches,
+            name=name,
+            optimize=optimize,
+            timeout=timeout,
+            executor=executor,
+        )
     chosen = {"--target": target, "--numbers": numbers, "--branches": branches}
     options = [word for flag, choice in chosen.items() if choice for word in (flag, choice)]
     repair = ["marvel-gen", "repair", source, *options, "-o", f"{problem.name}_repaired.toml"]
