@@ -74,16 +74,19 @@ def _prove(problem: Problem, kernel: Kernel, name: str, files: Mapping[str, str]
     faults = [
         *_differences(first, code.init(), "init"),
         *_differences(after, code.step(before), "a step"),
-        *((f"{slot} can be out of bounds", negation(t)) for slot, t in _bounded(meaning, first)),
         *((f"{slot} can be out of bounds", negation(t)) for slot, t in _bounded(meaning, after)),
     ]
-    # By induction, what init establishes and a step preserves holds before every step.
+    # By induction, what init establishes and a step preserves holds before every step. Init is
+    # judged without the hypothesis, from which anything would follow if no state met it.
+    for slot, holds in *_bounded(meaning, first), *_kept_bounds(kernel, first):
+        if holds is not True:
+            raise CodeFault(f"{slot} starts out of bounds")
     machine.facts += [truth for _, truth in _bounded(meaning, before)]
     if isinstance(numbers, Integers):
         # The facts so far are about bare unknowns, which are never cut.
         ranges = {before[slot]: bounds for slot, bounds in _ranges(kernel).items()}
         machine.facts += [truth for _, truth in _kept_bounds(kernel, before)]
-        kept = *_kept_bounds(kernel, first), *_kept_bounds(kernel, after)
+        kept = _kept_bounds(kernel, after)
         escapes = [(f"{slot} can leave its bounds", negation(truth)) for slot, truth in kept]
         terms = *numbers.results, *results[len(kernel.commands) :]
         overflows, facts = Cuts(numbers, ranges).applied(terms, [*machine.faults, *escapes])

@@ -3,6 +3,10 @@
 Each choice, shift and product is cut out, and an unknown within an interval takes its place. The
 intervals are only guesses: that each holds, given those before it, joins what Z3 must prove. Every
 question is then about one sum of bounded unknowns.
+
+This is not circular. If some cut leaves its interval, take one with no such cut inside it. Its duty
+names only cuts inside it, so Z3 can give those their true values, give the rest any value in their
+intervals, none of which is empty, and so refute the duty.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
