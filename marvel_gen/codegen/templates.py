@@ -1,6 +1,7 @@
 """Filling in a target's templates, and the comments that open every emitted file."""
 
 import re
+import shlex
 import textwrap
 from collections.abc import Iterable
 from functools import cache
@@ -46,7 +47,7 @@ def banner(problem: Problem, build: Build, name: str) -> list[str]:
     source = problem.path.name if problem.path else problem.name
     return [
         f"Generated code ({BLANK_SEAL}). To change it, edit the problem and run",
-        f"  marvel-gen emit {source} --name {name}"
+        f"  marvel-gen emit {shlex.quote(printable(source))} --name {name}"
         f" --target {build.target} --numbers {build.numbers} --branches {build.branches}",
     ]
 
