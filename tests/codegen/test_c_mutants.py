@@ -91,6 +91,7 @@ def test_every_line_dropped(full):
         ("0.01f", "1008981770u", "period"),
         ("return bits.as_signed", "return rank(x)", "too deeply"),
         ("void law_init", "float counter;\nvoid law_init", "interface|not modelled"),
+        ("typedef union", "static const float t[1u] = {absolute(1.0f)};\ntypedef union", "not"),
         ("typedef union", "static inline float f(float x) { return x; }\ntypedef union", "never"),
         ("u = 0.1f;", "u = 0.1f; // \\\n", "not allowed"),
         ("u = 0.1f;", "/* *\\\n/ u = 9.0f; /* */", "not allowed"),

@@ -47,10 +47,14 @@ def write_proved(folder, problem, kernel, name="law"):
 def assert_equals_interpreter(folder, problem, kernel, rows=240):
     """Statuses, masks, commands and memory, bit for bit and under UBSan. Gives each status."""
     write_proved(folder, problem, kernel)
+    return assert_folder_equals_interpreter(folder, kernel, rows, WARNINGS)
+
+
+def assert_folder_equals_interpreter(folder, kernel, rows, warnings):
     (folder / "driver.c").write_text(_DRIVER)
     readings = awkward_readings(kernel, rows)
     sizes = f"-DRUN_LENGTH={RUN_LENGTH}", f"-DMEMORY_BYTES={len(kernel.memory) * readings.itemsize}"
-    flags = "-O1", "-fsanitize=undefined", "-fno-sanitize-recover", *WARNINGS
+    flags = "-O1", "-fsanitize=undefined", "-fno-sanitize-recover", *warnings
     run("gcc", *flags, *sizes, "driver.c", "law.c", "-o", "driver", folder=folder)
     output = run("./driver", folder=folder, given=readings.tobytes())
     found, seen = np.frombuffer(output, np.uint8).reshape(rows, -1), set()

@@ -72,7 +72,7 @@ def _edge_readings(kernel, count):
     return np.where(rng.random(rows.shape) < 0.15, rng.choice(pool, rows.shape), rows)
 
 
-def _drive(port, problem, kernel, readings, driver, module="law"):
+def _drive(port, problem, kernel, readings, driver, text, module="law"):
     memory = [name for slot, name in attributes(kernel).items() if slot.role is Role.MEMORY]
     script = driver.format(
         module=module,
@@ -82,14 +82,17 @@ def _drive(port, problem, kernel, readings, driver, module="law"):
         commands=len(kernel.commands),
         memory=", ".join(f"c.{name}" for name in memory),
     )
-    files = {f"{module}.py": proved_files(problem, kernel)[f"{module}.py"], "driver.py": script}
+    files = {
+        f"{module}.py": text or proved_files(problem, kernel)[f"{module}.py"],
+        "driver.py": script,
+    }
     return port(files | {"rows": readings.tobytes()}, "driver").splitlines()
 
 
-def assert_counts_equal_kernel(port, problem, kernel, module="law", rows=240):
+def assert_counts_equal_kernel(port, problem, kernel, module="law", rows=240, text=None):
     """Statuses, masks, commands and memory, with the heap locked. Gives each status."""
     readings, seen = awkward_readings(kernel, rows), set()
-    found = _drive(port, problem, kernel, readings, _COUNTS_DRIVER, module)
+    found = _drive(port, problem, kernel, readings, _COUNTS_DRIVER, text, module)
     for index, (row, answer) in enumerate(zip(readings.tolist(), found, strict=True)):
         if index % RUN_LENGTH == 0:
             interpreter = Interpreter(kernel)
@@ -100,10 +103,10 @@ def assert_counts_equal_kernel(port, problem, kernel, module="law", rows=240):
     return seen
 
 
-def assert_equals_kernel(port, problem, kernel, rows=240):
+def assert_equals_kernel(port, problem, kernel, rows=240, text=None):
     """Statuses, commands and memory, bit for bit in the port's arithmetic. Gives each status."""
     readings = _edge_readings(kernel, rows)
-    third, *found = map(bytes.fromhex, _drive(port, problem, kernel, readings, _DRIVER))
+    third, *found = map(bytes.fromhex, _drive(port, problem, kernel, readings, _DRIVER, text))
     reference, seen = BatchKernel(kernel), set()
     reference.rounded = arithmetic_giving(third)
     for index, (row, answer) in enumerate(zip(readings, found, strict=True)):

@@ -1,5 +1,6 @@
 """Reading C: the two files' declarations, held to the interface that the Kernel has."""
 
+import re
 from collections.abc import Collection, Mapping
 
 from pycparser import CParser, c_ast
@@ -18,6 +19,7 @@ from marvel_gen.codegen.terms import CodeFault, Term
 from marvel_gen.program.kernel import Kernel, Status
 
 _BOUNDARY = "__end_of_header"
+_LITERALS = re.compile(r"= \{-?\d[-+\w.]*(, -?\d[-+\w.]*)*\}$")
 _COUNT = Integer(0, 1 << 64)  # any count, so that it must be proved to fit its member
 
 
@@ -160,7 +162,7 @@ class CCode:
         return str(node.name)
 
     def _read_table(self, node: Node) -> str:
-        if node.storage != ["static"]:
+        if node.storage != ["static"] or not _LITERALS.search(_spelt(node)):
             raise unmodelled(node)
         self._scope.tables[node.name] = Call(self._scope, Function("void", {}, None)).table(node)
         return str(node.name)

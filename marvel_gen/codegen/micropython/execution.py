@@ -147,6 +147,7 @@ class Call:
                 join = all_of if isinstance(operator, ast.And) else any_of
                 return join(*map(self._holds, operands))
             case ast.Call(ast.Name("equal"), [a, b], []) if self._defines_equal():
+                self._scope.called.add("equal")
                 return self._numbers.compare("==", self._float(a), self._float(b))
             case ast.Compare(first, relations, others):
                 sides = [self._value(side) for side in (first, *others)]
@@ -226,6 +227,7 @@ class Call:
                 )
                 return Typed(choose(beats, second.term, first.term), float)
             case _ if name in self._scope.functions:
+                self._scope.called.add(name)
                 call = Call(self._scope, self._scope.functions[name])
                 return self._from_outside(call.as_function(arguments))
         raise unknown(node)

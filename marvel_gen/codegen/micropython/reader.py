@@ -60,7 +60,10 @@ class PythonCode:
 
     def step(self, before: Outcome) -> Outcome:
         objects = "self", "sensors", "commands"
-        return _agreed([module.run("step", objects, before) for module in self._modules])
+        after = _agreed([module.run("step", objects, before) for module in self._modules])
+        for module in self._modules:
+            module.require_all_read()
+        return after
 
 
 def _agreed(outcomes: Sequence[Outcome]) -> Outcome:
@@ -115,6 +118,10 @@ class _Module:
 
     def run(self, method: str, objects: tuple[str, ...], before: Outcome) -> Outcome:
         return Call(self._scope, self._methods[method], objects).as_method(before)
+
+    def require_all_read(self) -> None:
+        if unread := self._scope.functions.keys() - self._scope.called:
+            raise CodeFault(f"`{min(unread)}` is never called, so it was not read")
 
     def _define(self, statement: ast.stmt) -> None:
         scope = self._scope
@@ -187,11 +194,14 @@ def _parse(files: Mapping[str, str], file: str) -> ast.Module:
     text = files[file]
     if odd := re.search(r"[^ -~\n]|\\|coding[:=]", text):
         raise CodeFault(f"{file} holds {odd[0]!r}")
-    try:
-        tree = ast.parse(text)
-    except SyntaxError as error:
-        raise CodeFault(f"line {error.lineno}: {error.msg}") from None
-    for word in set(re.findall(r"\w+", re.sub("#.*", "", text))):
+    for word in re.findall(r"\w+", re.sub('"[^"\n]*"|#.*', " ", text)):
+        if word[0].isdigit() and not word.isdigit():  # only CPython reads `0if` as two words
+            raise CodeFault(f"the number `{word[:40]}` is not modelled")
         if len(word) > _LONGEST_NAME or (word.startswith("__") and word != "__init__"):
             raise CodeFault(f"the name `{word[:40]}` is too long, or special to Python")
-    return tree
+    try:
+        return ast.parse(text)
+    except SyntaxError as error:
+        raise CodeFault(f"line {error.lineno}: {error.msg}") from None
+    except MemoryError:  # as the parser calls its own limit
+        raise RecursionError from None

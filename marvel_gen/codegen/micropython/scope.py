@@ -22,6 +22,7 @@ class Scope:
     inlined: set[str] = field(default_factory=set)  # the constants made with `const`
     tables: dict[str, list[int]] = field(default_factory=dict)
     functions: dict[str, ast.FunctionDef] = field(default_factory=dict)
+    called: set[str] = field(default_factory=set)
 
 
 def unknown(node: ast.stmt | ast.expr) -> CodeFault:
