@@ -1,69 +1,29 @@
 """Many runs, batch after batch, of which only a tally is kept."""
 
-import sys
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 
-import numpy as np
-
-from hil_sim import sampling
+from hil_sim.batches import Closest, Order, Outcome, Plan, Report, run_batch
 from hil_sim.devices.base import DeviceError
-from hil_sim.faults import Fault, Injector, fault_of
-from hil_sim.findings import Kind, Tally
-from hil_sim.runner import Batch, Bench
-from hil_sim.sampling import Genomes, Sampled
-from hil_sim.scenario import Scenario
+from hil_sim.runner import Bench
+from hil_sim.sampling import Genomes
 from hil_sim.scripted import Script, Scripted
-from hil_sim.system import TIE, Floats
+from hil_sim.system import Floats
 from hil_sim.traces import columns
 
-_TRACED_NUMBERS = 4_000_000  # in memory at once
-_RESCUED_RUNS = 4  # of each batch on a device, traced in case it fails
-_GENERATION = 256  # worst-case runs in a batch, at least; each batch builds on the last
-_PARENTS = 3  # for each clause
+__all__ = ["Campaign", "Outcome", "Plan"]
 
-
-@dataclass(frozen=True)
-class Plan:
-    """Runs are numbered from 0: the sampled ones, then the worst-case ones, then those with faults.
-
-    Each worst-case run varies one of those that have come closest to breaking a clause.
-    """
-
-    steps: int
-    sampled: int
-    worst_case: int = 0
-    faulty: int = 0
-    seed: int = 0
-    traced: int = 0  # how many of the first runs
-
-    @property
-    def runs(self) -> int:
-        return self.sampled + self.worst_case + self.faulty
-
-
-@dataclass
-class Outcome:
-    covered: Tally = field(default_factory=Tally)  # the runs that the problem describes
-    faulty: Tally = field(default_factory=Tally)
-    faults: dict[Fault, list[int]] = field(default_factory=dict)  # runs; those that broke the spec
-    margins: dict[str, float] = field(default_factory=dict)  # the least, by clause
-    integration_error: float = 0.0  # estimated, relative to the size of the states
-    device_error: str = ""
-    interrupted: Floats | None = None  # the trace of some runs that the error cut short
-
-    @property
-    def passed(self) -> bool:
-        """A fault may break the spec, but even then the device must do as the reference does."""
-        return not (
-            self.covered.failed or self.faulty.failed[Kind.DISAGREEMENT] or self.device_error
-        )
+_TRACED_NUMBERS = 4_000_000  # in memory at once, for each batch
+_GENERATIONS = 8  # of worst-case runs; each builds on the last
+_GENERATION = 256  # runs, at least
 
 
 class Campaign:
     """`on_rows` gets the traced runs batch by batch, as far as they came.
 
-    `on_progress` gets the fraction that is done.
+    `on_progress` gets the fraction that is done. `elsewhere` may take over batches that could run
+    at once, and gives their reports in order. The first batch, and any lone one, stay on the bench.
     """
 
     def __init__(
@@ -72,82 +32,59 @@ class Campaign:
         plan: Plan,
         on_rows: Callable[[Floats], None] = lambda _: None,
         on_progress: Callable[[float], None] = lambda _: None,
+        elsewhere: Callable[[Iterator[Order]], Iterable[Report]] | None = None,
     ) -> None:
         self.bench, self.plan, self._on_rows, self._on_progress = bench, plan, on_rows, on_progress
+        self._elsewhere = elsewhere
         self.outcome = Outcome()
-        self._closest: tuple[Genomes, Floats] | None = None  # with their margins [clause, lane]
+        self._closest: Closest | None = None
 
     def run(self, script: Script | None = None) -> Outcome:
         """Make the scripted run, if any, then those of the plan."""
         try:
             if script:
-                self._run_covered(Scripted(script, self.bench.system.plant), script.steps)
+                scenario = Scripted(script, self.bench.system.plant)
+                self._add(
+                    run_batch(self.bench, self.plan, scenario, script.steps, self._on_progress)
+                )
             self._run_plan()
         except DeviceError as error:
             self.outcome.device_error = str(error)
         return self.outcome
 
     def _run_plan(self) -> None:
-        system, plan = self.bench.system, self.plan
-        for runs in self._batches(0, plan.sampled):
-            self._run_genomes(sampling.sample(system, plan.seed, runs), runs)
-        for runs in self._batches(
-            plan.sampled, plan.worst_case, max(plan.worst_case // 8, _GENERATION)
-        ):
+        plan = self.plan
+        self._run_all(range(plan.sampled))
+        worst = range(plan.sampled, plan.sampled + plan.worst_case)
+        size = max(math.ceil(len(worst) / _GENERATIONS), _GENERATION)
+        for first in range(0, len(worst), size):
             assert self._closest
-            self._run_genomes(sampling.mutate(self._closest[0], plan.seed, runs), runs)
-        for runs in self._batches(plan.sampled + plan.worst_case, plan.faulty):
-            self._run_faulty(runs)
+            self._run_all(worst[first : first + size], self._closest.genomes)
+        self._run_all(range(worst.stop, plan.runs))
 
-    def _batches(self, first: int, count: int, most: int = sys.maxsize) -> Iterator[range]:
-        end, size = first + count, min(most, self.bench.reference.capacity)
-        size = min(size, self.bench.device.capacity) if self.bench.device else size
+    def _run_all(self, runs: range, parents: Genomes | None = None) -> None:
+        orders = (Order(self.plan, batch, parents) for batch in self._batches(runs))
+        for order in orders:
+            if self._elsewhere and order.runs[0] > 0 and order.runs != runs:
+                for report in self._elsewhere(chain([order], orders)):
+                    self._add(report)
+            else:
+                self._add(order.run(self.bench, self._on_progress))
+
+    def _batches(self, runs: range) -> Iterator[range]:
+        size = min(each.capacity for each in (self.bench.reference, self.bench.device) if each)
         traceable = max(_TRACED_NUMBERS // (self.plan.steps * len(columns(self.bench.system))), 1)
-        while first < end:
-            lanes = min(size, traceable) if self.plan.traced - first > traceable else size
-            yield range(first, first := min(first + lanes, end))
+        while runs:
+            most = min(size, traceable) if self.plan.traced - runs[0] > traceable else size
+            lanes = math.ceil(len(runs) / math.ceil(len(runs) / most))  # so that they are alike
+            yield runs[:lanes]
+            runs = runs[lanes:]
 
-    def _run_batch(self, scenario: Scenario, steps: int, faults: Injector | None = None) -> Batch:
-        traced = max(self.plan.traced - scenario.runs[0], _RESCUED_RUNS if self.bench.device else 0)
-        batch = Batch(self.bench, scenario, traced, faults)
-        total = max(self.plan.runs, 1)
-        first, share = max(scenario.runs[0], 0), len(scenario.runs) / steps
-        try:
-            batch.run(steps, lambda step: self._on_progress((first + share * step) / total))
-        except DeviceError as error:
-            self.outcome.interrupted = batch.trace.rows()
-            raise DeviceError(f"at step {batch.step}, {error}") from None
-        finally:
-            (self.outcome.faulty if faults else self.outcome.covered).add(batch.monitor.tally)
-            rows = batch.trace.rows()
-            self._on_rows(rows[rows[:, 0] < self.plan.traced])
-        return batch
-
-    def _run_covered(self, scenario: Scenario, steps: int) -> Floats:
+    def _add(self, report: Report) -> None:
         outcome = self.outcome
-        batch = self._run_batch(scenario, steps)
-        errors = np.nan_to_num(batch.motion.error[:, ~batch.monitor.failed[Kind.SPEC]])
-        outcome.integration_error = float(errors.max(initial=outcome.integration_error))
-        for clause, margins in batch.monitor.margins.items():
-            least = np.fmin.reduce(margins, initial=outcome.margins.get(clause, np.inf))
-            outcome.margins[clause] = 0.0 if abs(least) <= TIE else float(least)
-        return np.array(list(batch.monitor.margins.values()))
-
-    def _run_genomes(self, genomes: Genomes, runs: range) -> None:
-        margins = self._run_covered(Sampled(self.bench.system, genomes, runs), self.plan.steps)
-        if self._closest:
-            genomes = self._closest[0].join(genomes)
-            margins = np.hstack([self._closest[1], margins])
-        lanes = np.unique(np.argsort(margins, axis=1, kind="stable")[:, :_PARENTS])
-        self._closest = genomes.pick(lanes), margins[:, lanes]
-
-    def _run_faulty(self, runs: range) -> None:
-        system, plan = self.bench.system, self.plan
-        steps = min(plan.steps, system.spec.steps)
-        scenario = Sampled(system, sampling.sample(system, plan.seed, runs), runs)
-        faults = Injector(plan.seed, runs, system.sensors.values(), steps)
-        batch = self._run_batch(scenario, steps, faults)
-        for run, broke in zip(runs, batch.monitor.failed[Kind.SPEC].tolist(), strict=True):
-            counts = self.outcome.faults.setdefault(fault_of(run), [0, 0])
-            counts[0] += 1
-            counts[1] += broke
+        outcome.add(report.outcome)
+        self._on_rows(report.rows)
+        if outcome.device_error:
+            raise DeviceError(outcome.device_error)
+        if report.closest:
+            self._closest = self._closest.join(report.closest) if self._closest else report.closest

@@ -39,16 +39,19 @@ def run_search(
     output: Path,
     plot: Path | None,
     as_json: bool,
+    scheduler: str | None = None,
     **options: object,
 ) -> None:
     from marvel_gen import load
     from marvel_gen.outputs import require_apart, require_picture
+    from marvel_gen.parallel.executors import cluster
     from marvel_gen.reporting.progress import progress_bar
 
     problem = load(source)
     require_apart([problem.path], [output, plot])
     require_picture(plot)
-    with progress_bar(search.__name__) as progress:
+    with cluster(scheduler) as executor, progress_bar(search.__name__) as progress:
+        options |= {"executor": executor} if executor else {}
         result = search(problem, progress=progress, **options)
     result.save(output)
     if plot:

@@ -12,11 +12,19 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    CancelledError,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 from marvel_gen.interrupts import unfinished
 from marvel_gen.parallel.executors import processes
@@ -40,6 +48,21 @@ class Job(Generic[Result]):
         self.call, self.future, self.done = call, future, False
 
 
+class _Record:
+    """How an executor has behaved, with any crew."""
+
+    trust = 1.0  # halved by each silence, until it answers again
+    warned = False
+
+    def warn(self, failure: object) -> None:
+        if not self.warned:
+            logging.getLogger(__name__).warning("A job was lost, and done again here: %r", failure)
+        self.warned = True
+
+
+_records: WeakKeyDictionary[Executor, _Record] = WeakKeyDictionary()
+
+
 class Crew:
     """Without an executor, it starts threads or processes of its own with the first job.
 
@@ -58,8 +81,7 @@ class Crew:
             isinstance(executor, ThreadPoolExecutor) if executor else not in_processes
         )
         self.running: list[Job[Any]] = []
-        self._patience = _PATIENCE
-        self._closed = self._warned = False
+        self._closed = False
         self._resources = ExitStack()
 
     def __enter__(self) -> Self:
@@ -76,7 +98,8 @@ class Crew:
     def width(self) -> int:
         """How many jobs can run at once. The interface of an executor does not say."""
         if client := getattr(self._given, "_client", None):  # dask's
-            return max(sum(client.nthreads().values()), 1)
+            with suppress(Exception):  # if its scheduler is gone, the jobs will tell
+                return max(sum(client.nthreads().values()), 1)
         return getattr(self._given, "_max_workers", None) or cores()
 
     @property
@@ -98,17 +121,18 @@ class Crew:
 
     def wait(self, needed: Job[Any]) -> None:
         """Until some job is done. If the executor stays silent, `needed` is done here."""
-        give_up = time.monotonic() + (self._patience if self._given else math.inf)
+        record = _records.setdefault(self._executor, _Record())
+        give_up = time.monotonic() + (_PATIENCE * record.trust if self._given else math.inf)
         while not (ended := [job for job in self.running if job.future.done()]):
             checkpoint()
             if time.monotonic() > give_up:
-                self._patience /= 2
-                self._settle(needed)
+                record.trust /= 2
+                self._settle(needed, record)
                 return
             wait([job.future for job in self.running], _GLANCE, FIRST_COMPLETED)
-        self._patience = _PATIENCE
+        record.trust = 1.0
         for job in ended:
-            self._settle(job)
+            self._settle(job, record)
 
     def results(self, calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
         """In order. Only a few are made ahead of the one that is asked for."""
@@ -120,6 +144,16 @@ class Crew:
         while ahead:
             yield self._result(ahead.popleft())
 
+    def in_shares(
+        self, job: Callable[[slice], Callable[[], list[Result]]], items: int, worth: float
+    ) -> list[Result]:
+        """A result for each item, from jobs that each take a slice. They are `worth` so many."""
+        if (count := int(min(worth, items))) < 2 or not self.helps:
+            return job(slice(None))() if items else []
+        count = min(count, 2 * self.width)
+        shares = (slice(i * items // count, (i + 1) * items // count) for i in range(count))
+        return [result for share in self.results(map(job, shares)) for result in share]
+
     def _over(self) -> bool:
         return self._closed or time.monotonic() >= self._deadline
 
@@ -128,25 +162,19 @@ class Crew:
             self.wait(job)
         return job.result
 
-    def _settle(self, job: Job[Any]) -> None:
+    def _settle(self, job: Job[Any], record: _Record) -> None:
         future = job.future
         if not future.done():
             job.result = job.call()
             future.cancel()
-        elif failure := "it was cancelled" if future.cancelled() else future.exception():
+        elif failure := CancelledError() if future.cancelled() else future.exception():
             checkpoint()
             job.result = job.call()  # if the fault is the job's own, this raises it
-            self._warn(failure)
+            record.warn(failure)
         else:
             job.result = future.result() if self.shares_memory else unpacked(*future.result())
         job.done = True
         self.running.remove(job)
-
-    def _warn(self, failure: object) -> None:
-        if not self._warned:
-            cause = repr(failure) if isinstance(failure, BaseException) else failure
-            logging.getLogger(__name__).warning("A job was lost, and done again here: %s", cause)
-        self._warned = True
 
     @cached_property
     def _executor(self) -> Executor:

@@ -1,11 +1,14 @@
-"""A search's progress, on standard error and only on a terminal."""
+"""Progress, on standard error and only on a terminal."""
 
 import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING
+
+from marvel_gen.interrupts import has_result
 
 if TYPE_CHECKING:
     from marvel_gen.synthesis.tuning import Iteration
@@ -19,21 +22,36 @@ _DOING = {
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Callable[["Iteration"], None] | None]:
-    """Gives the `progress` argument of a search. The bar pulses, as no search knows its length."""
+def _bar(title: str, doing: str) -> Iterator[Callable[..., None]]:
+    """Gives `Progress.update` for one task. The bar pulses until that has a total."""
     if not sys.stderr.isatty():
-        yield None
+        yield lambda **_: None
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
     columns = title, BarColumn(20), TimeElapsedColumn(), "{task.description}"
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task, numbers = bar.add_task("starting", total=None), count()
+        yield partial(bar.update, bar.add_task(doing, total=None))
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[["Iteration"], None]]:
+    """Gives the `progress` argument of a search."""
+    with _bar(title, "starting") as update:
+        numbers = count()
 
         def show(iteration: "Iteration") -> None:
+            has_result.set()
             loss = f"{iteration.loss:.3g}" if math.isfinite(iteration.loss) else "unbounded"
             doing = _DOING[iteration.phase] + f" {loss}" * (iteration.phase != "polish")
-            bar.update(task, description=f"iteration {next(numbers)}, {doing}")
+            update(description=f"iteration {next(numbers)}, {doing}")
 
         yield show
+
+
+@contextmanager
+def campaign_bar() -> Iterator[Callable[[float], None]]:
+    """Gives the `progress` argument of `simulate`."""
+    with _bar("sim", "proving") as update:
+        yield lambda done: update(description=f"running, {done:.0%}", completed=done, total=1)

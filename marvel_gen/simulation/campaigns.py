@@ -17,16 +17,18 @@ from hil_sim.system import Floats
 from hil_sim.traces import columns
 from marvel_gen.errors import InputError
 from marvel_gen.junit import Check
-from marvel_gen.outputs import Location, require_apart
+from marvel_gen.outputs import Location, require_apart, writing
+from marvel_gen.parallel.crew import Crew
 from marvel_gen.problem.model import Problem
 from marvel_gen.simulation.counterexamples import Counterexample
 from marvel_gen.simulation.devices import SERIAL
 from marvel_gen.simulation.options import Rig, RigOptions, read_text
 from marvel_gen.simulation.results import Simulation, Traces
 from marvel_gen.simulation.session import Session, csv_writer, rescue
-from marvel_gen.simulation.soundness import horizon
+from marvel_gen.simulation.sharing import Sharing
 
 _RUNS, _RUNS_ON_A_BOARD = 200, 4
+_FOREVER_HORIZONS = 3  # how many times `spec.steps` an endless run is followed
 _RECORDED_RUNS = 4
 _SHOWN_RUNS = 8
 _TOLERANCE = 1e-6
@@ -50,7 +52,7 @@ def simulate(
     """Run the controller's code around the plant, from corners, at random and at its worst.
 
     `faults` more runs have a sensor fault. `against` brings its own seed and steps. `record` is
-    written only if the simulation passes.
+    written only if the simulation passes. A large campaign uses all cores, or the `executor`.
     """
     rig = Rig(**options)
     require_apart([problem.path, against], [csv])
@@ -78,9 +80,13 @@ def simulate(
         result = replace(result, checks=(*result.checks, _compared(baseline, names, rows)))
     if record and result.passed:
         allowed = _TOLERANCE if tolerance is None else tolerance
-        with Path(record).open("w", encoding="utf-8", newline="") as file:
+        with writing(record) as file:
             Recording(plan.seed, plan.steps, allowed, names, rows).write(file)
     return result
+
+
+def horizon(problem: Problem) -> int:
+    return problem.spec.steps * (_FOREVER_HORIZONS if problem.spec.forever else 1)
 
 
 def _plan(
@@ -142,7 +148,12 @@ def run_plan(
                 writer.write(rows)
 
         traced = plan.runs if csv else plan.traced
-        outcome = Campaign(session.bench, replace(plan, traced=traced), keep, progress).run(script)
+        crew = stack.enter_context(Crew(session.rig.executor, in_processes=True))
+        sharing = (
+            None if session.rig.device.startswith(SERIAL) else Sharing(session, crew, progress)
+        )
+        campaign = Campaign(session.bench, replace(plan, traced=traced), keep, progress, sharing)
+        outcome = campaign.run(script)
     rescued = None
     if outcome.interrupted is not None:
         rescued = Path(csv) if csv else rescue(names, outcome.interrupted)

@@ -2,13 +2,14 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack
 from importlib import resources
 from pathlib import Path
+from typing import NamedTuple
 
 from hil_sim.devices.base import Device
-from hil_sim.devices.harnessed import ENTRY, Exchange, Harnessed
+from hil_sim.devices.harnessed import ENTRY, Harnessed, Signature
 from hil_sim.devices.process import process
 from marvel_gen.errors import InputError, MissingToolError, needing, suggestion
 from marvel_gen.problem.model import Target
@@ -40,47 +41,67 @@ def target_for(device: str, asked: Target | None) -> Target | None:
     return _TARGETS[device] or asked
 
 
-@contextmanager
-def open_device(subject: Subject, rig: Rig) -> Iterator[Device | None]:
-    """None stands for the Kernel alone. What is built is deleted afterwards."""
-    with ExitStack() as stack:
-        if rig.device == "kernel":
-            yield None
-        elif rig.device.startswith(SERIAL):
-            yield Harnessed(_board(subject, rig, stack), signature(subject))
-        else:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="marvel-gen-")))
-            for name, text in (*subject.files.items(), print_harness(subject)):
-                (folder / name).write_text(text, "utf-8")
-            if rig.device in PROCESSORS:
-                yield _emulated(subject, rig, folder)
-            else:
-                exchange = stack.enter_context(
-                    process(_host_command(subject, folder), rig.patience)
-                )
-                yield Harnessed(exchange, signature(subject))
+class Firmware(NamedTuple):
+    """The code under test, built with its harness. Any number of devices can be started from it."""
+
+    device: str
+    files: Mapping[str, bytes]  # the last is the one to run
+    signature: Signature
+    function: str
+    patience: float
+
+    def start(self, stack: ExitStack, counting: bool = False) -> Device:
+        """With `counting`, an emulator also counts instructions."""
+        *_, main = self.files
+        if self.device in PROCESSORS:
+            return self._emulated(self.files[main], counting)
+        with tempfile.TemporaryDirectory(prefix="marvel-gen-") as folder:
+            for name, content in self.files.items():
+                Path(folder, name).write_bytes(content)
+            (path := Path(folder, main)).chmod(0o700)
+            command = _micropython(path) if path.suffix == ".py" else [path]
+            return Harnessed(stack.enter_context(process(command, self.patience)), self.signature)
+
+    def _emulated(self, image: bytes, counting: bool) -> Device:
+        with needing("mcu"):
+            from hil_sim.devices.emulator import Emulated, Machine
+        if counting:
+            return Emulated(self.device, image, self.signature, self.function, self.patience)
+        return Harnessed(Machine(self.device, image, self.patience).exchange, self.signature)
 
 
-def _host_command(subject: Subject, folder: Path) -> list[str | Path]:
-    if subject.kernel.build.target == "micropython":
-        if not shutil.which("micropython"):
-            raise MissingToolError("there is no `micropython`. Install its unix port.")
-        harness = folder / f"{subject.name}_harness.py"
-        return ["micropython", "-X", "heapsize=64M", harness, str(BatchKernel.capacity)]
-    main = resources.files("marvel_gen.targets").joinpath("c/harness_host.c")
-    (folder / "host-main.c").write_bytes(main.read_bytes())
-    return [build([*host_compiler(), _INSTANCES], sorted(folder.glob("*.c")), folder / "harness")]
+def build_firmware(subject: Subject, rig: Rig) -> Firmware:
+    sources = {
+        name: text.encode() for name, text in (*subject.files.items(), print_harness(subject))
+    }
+    files = sources if subject.kernel.build.target == "micropython" else _compiled(sources, rig)
+    return Firmware(rig.device, files, signature(subject), f"{subject.name}_step", rig.patience)
 
 
-def _emulated(subject: Subject, rig: Rig, folder: Path) -> Device:
-    with needing("mcu"):
-        from hil_sim.devices.emulator import Emulated
-    compiler = [*cross_compiler(rig.device), _INSTANCES, f"-Wl,-e,{ENTRY},--gc-sections"]
-    image = build(compiler, sorted(folder.glob("*.c")), folder / "harness.elf").read_bytes()
-    return Emulated(rig.device, image, signature(subject), f"{subject.name}_step", rig.patience)
+def _compiled(sources: dict[str, bytes], rig: Rig) -> dict[str, bytes]:
+    if rig.device in PROCESSORS:
+        compiler = [*cross_compiler(rig.device), _INSTANCES, f"-Wl,-e,{ENTRY},--gc-sections"]
+    else:
+        main = resources.files("marvel_gen.targets").joinpath("c/harness_host.c")
+        compiler, sources = (
+            [*host_compiler(), _INSTANCES],
+            sources | {"host-main.c": main.read_bytes()},
+        )
+    with tempfile.TemporaryDirectory(prefix="marvel-gen-") as temporary:
+        folder = Path(temporary)
+        for name, content in sources.items():
+            (folder / name).write_bytes(content)
+        program = build(compiler, sorted(folder.glob("*.c")), folder / "harness")
+        return {program.name: program.read_bytes()}
 
 
-def _board(subject: Subject, rig: Rig, stack: ExitStack) -> Exchange:
+def _micropython(harness: Path) -> list[str | Path]:
+    if not shutil.which("micropython"):
+        raise MissingToolError("there is no `micropython`. Install its unix port.")
+    return ["micropython", "-X", "heapsize=64M", harness, str(BatchKernel.capacity)]
+
+
+def open_board(subject: Subject, rig: Rig, stack: ExitStack) -> Device:
     with needing("serial"):
         from hil_sim.devices.serial_port import serial_port
     if not subject.proved:
@@ -88,7 +109,8 @@ def _board(subject: Subject, rig: Rig, stack: ExitStack) -> Exchange:
         raise InputError(cause, "Simulate it with --device host.")
     port = rig.device.removeprefix(SERIAL)
     try:
-        return stack.enter_context(serial_port(port, rig.baud, rig.patience))
+        exchange = stack.enter_context(serial_port(port, rig.baud, rig.patience))
     except (OSError, ValueError) as error:
         fix = "Check the name, and close other programs that use the port."
         raise InputError(f"cannot be opened: {error}", fix, file=port) from None
+    return Harnessed(exchange, signature(subject))

@@ -1,5 +1,6 @@
 """What a simulation is given: its choices, and the files that it reads."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
@@ -22,6 +23,7 @@ class Rig:
     timeout: float | None = None  # seconds for the proof
     patience: float = 5.0  # seconds for each answer of the device
     baud: int = 115200
+    executor: Executor | None = None  # for the proof and the runs
 
 
 class RigOptions(TypedDict, total=False):
@@ -36,6 +38,7 @@ class RigOptions(TypedDict, total=False):
     timeout: float | None
     patience: float
     baud: int
+    executor: Executor | None
 
 
 def read_text(path: Location) -> str:

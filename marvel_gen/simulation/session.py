@@ -16,12 +16,12 @@ from hil_sim.runner import Bench
 from hil_sim.system import Floats
 from hil_sim.traces import CsvWriter
 from marvel_gen.junit import Check
-from marvel_gen.outputs import Location
+from marvel_gen.outputs import Location, writing
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.counts import FIXED
 from marvel_gen.simulation.arithmetic import arithmetic_giving
 from marvel_gen.simulation.coverage import coverage
-from marvel_gen.simulation.devices import SERIAL, open_device, target_for
+from marvel_gen.simulation.devices import SERIAL, Firmware, build_firmware, open_board, target_for
 from marvel_gen.simulation.options import Rig
 from marvel_gen.simulation.reference import BatchKernel
 from marvel_gen.simulation.results import Simulation
@@ -33,7 +33,7 @@ _CHALLENGES = 48
 
 @contextmanager
 def csv_writer(path: Location, columns: Sequence[str]) -> Iterator[CsvWriter]:
-    with Path(path).open("w", encoding="utf-8", newline="") as file:
+    with writing(path) as file:
         yield CsvWriter(file, columns)
 
 
@@ -49,13 +49,20 @@ class Session:
         self.rig = replace(rig, target=target_for(rig.device, rig.target))
         subject = self.subject = prepare(problem, self.rig)
         target_for(rig.device, subject.kernel.build.target)
+        self.firmware: Firmware | None = None
         self.reference = BatchKernel(subject.kernel)
         system = system_of(problem, subject.kernel)
         self.bench = Bench(system, self.reference, None, claim_of(subject.verification))
 
     def connect(self, stack: ExitStack) -> None:
         """Raises `DeviceError` unless the device runs the code under test."""
-        device = stack.enter_context(open_device(self.subject, self.rig))
+        if self.rig.device == "kernel":
+            return
+        if self.rig.device.startswith(SERIAL):
+            device = open_board(self.subject, self.rig, stack)
+        else:
+            self.firmware = build_firmware(self.subject, self.rig)
+            device = self.firmware.start(stack, counting=True)
         self.bench = replace(self.bench, device=device)
         if (
             isinstance(device, Harnessed)

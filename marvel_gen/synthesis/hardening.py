@@ -1,6 +1,7 @@
 """`harden`: from smooth branches to proved hard ones, by way of ever steeper sigmoids."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
 
 from marvel_gen.problem.model import Numbers, Problem, Target
@@ -35,12 +36,13 @@ def harden(
     numbers: Numbers | None = None,
     timeout: float | None = None,
     progress: Callable[[Iteration], None] | None = None,
+    executor: Executor | None = None,
 ) -> Repair:
     """The controller with hard branches, repaired as far as they need. Writes no file."""
     build = choose_build(problem, target, numbers, controller_of(problem).branches)
     wanted = replace(build, branches="hard")
     given, hard = tuning_kernel(problem, build), tuning_kernel(problem, wanted)
-    job = Job(problem, hard, seed, timeout, progress, wanted)
+    job = Job(problem, hard, seed, timeout, progress, wanted, executor)
     slopes: list[int] = []  # at which the smooth controller was proved
 
     def search() -> None:
@@ -48,7 +50,8 @@ def harden(
         for slope in _SLOPES if given.body != hard.body else ():
             if job.tuner.search("evolution", _HARD_GENERATIONS * bool(slopes)):
                 return
-            stage = Tuner(Judge(problem, _steeper(given, slope), job.knobs), job.knobs, job.session)
+            judge = Judge(problem, _steeper(given, slope), job.knobs, executor)
+            stage = Tuner(judge, job.knobs, job.session)
             stage.start_from(values)
             if not stage.search("evolution", _STAGE_GENERATIONS):
                 break

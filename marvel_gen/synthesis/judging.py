@@ -1,11 +1,11 @@
 """Grading candidates: first on a few simulated runs, and if those pass, by reachability."""
 
 import math
-import os
+import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor
 from enum import IntEnum
-from functools import cache
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from marvel_gen.dynamics.scenarios import Scenarios
 from marvel_gen.dynamics.simulator import Simulator
 from marvel_gen.dynamics.stepping import Accuracy
 from marvel_gen.dynamics.tape import Floats
+from marvel_gen.parallel.crew import Crew
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Kernel
 from marvel_gen.program.loading import loads
@@ -29,6 +30,7 @@ _MOST_ACTIVE = 8
 _FOREVER_HORIZONS, _LONGEST = 3, 50_000
 _EXACT_WORK = 50_000_000  # about what a proof by Z3 is worth
 _PERIODS_FOR_A_THREAD = 3000  # below this, handing over the GIL costs more than a core gives
+_SECONDS_FOR_A_THREAD, _SECONDS_FOR_A_WORKER = 0.002, 0.05  # of enclosures
 
 
 class Stage(IntEnum):
@@ -50,16 +52,19 @@ class Grade(NamedTuple):
     shortfall: float  # minus the least margin of the simulated runs
 
 
-@cache
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Judge:
-    """A grade depends on the candidate and the active scenarios alone, whatever the threads."""
+    """A grade depends on the candidate and the active scenarios alone, whatever the executor."""
 
-    def __init__(self, problem: Problem, kernel: Kernel, knobs: Sequence[Knob]) -> None:
-        self.problem, self.knobs = problem, knobs
+    def __init__(
+        self,
+        problem: Problem,
+        kernel: Kernel,
+        knobs: Sequence[Knob],
+        executor: Executor | None = None,
+    ) -> None:
+        self.problem, self.knobs, self.executor = problem, knobs, executor
+        self.deadline = math.inf  # for enclosures
+        self._seconds_to_enclose = 0.0  # one candidate, as last measured
         self.spec = spec = problem.spec
         self.simulator, self.prover = Simulator(problem, kernel), Prover(problem, kernel)
         self._point_slots = Slots(self.simulator.loop, knobs)
@@ -88,16 +93,27 @@ class Judge:
             )
             return [_simulated(*row) for row in rows]
 
-        return _shared_out(grade, len(candidates), self.steps * len(scenarios.first))
+        shares = len(candidates) * self.steps * len(scenarios.first) / _PERIODS_FOR_A_THREAD
+        with Crew() as crew:
+            return crew.in_shares(lambda share: partial(grade, share), len(candidates), shares)
 
     def enclose(self, candidates: Floats, simulated: Sequence[Grade]) -> list[Grade]:
-        """The grades after one attempt at a proof."""
-        tables = self._tables(candidates)
+        """The grades after one attempt at a proof. Past the deadline, they stay as they are."""
+        tables, seconds = self._tables(candidates), self._seconds_to_enclose * len(candidates)
+        far = self.executor is not None and seconds >= 2 * _SECONDS_FOR_A_WORKER
+        shares = seconds / (_SECONDS_FOR_A_WORKER if far else _SECONDS_FOR_A_THREAD)
 
-        def grade(share: slice) -> list[Grade]:
-            return list(map(self._enclosed, tables[share], simulated[share]))
+        def job(share: slice) -> Callable[[], list[tuple[Grade, float]]]:
+            return partial(_enclosed, self.prover, tables[share], simulated[share])
 
-        return _shared_out(grade, len(candidates), 10 * self.steps)
+        try:
+            with Crew(self.executor if far else None, self.deadline) as crew:
+                timed = crew.in_shares(job, len(candidates), shares)
+        except TimeoutError:
+            return list(simulated)
+        if timed:
+            self._seconds_to_enclose = sum(taken for _, taken in timed) / len(timed)
+        return [grade for grade, _ in timed]
 
     def grade(self, candidates: Floats) -> list[Grade]:
         grades = self.simulate(candidates)
@@ -109,9 +125,10 @@ class Judge:
 
     def prove(self, candidate: Floats, work: float, deadline: float) -> int | None:
         """The work that a proof took, with every means that `verify` has. None if that is more."""
-        search = Search(self.prover, self._tables(candidate[None])[0], deadline)
-        if search.run(work):
-            return search.spent
+        with Crew(self.executor, deadline) as crew:
+            search = Search(self.prover, self._tables(candidate[None])[0], deadline, crew)
+            if search.run(work):
+                return search.spent
         return None if self.problem.plant.continuous else self._prove_exactly(candidate, deadline)
 
     def focus(self, candidate: Floats) -> bool:
@@ -160,15 +177,25 @@ class Judge:
         lost = np.where(met.finished & np.isfinite(loss), 0, 1 - met.lasted / (self.steps + 1))
         return np.reshape([loss, -met.least, lost], (3, len(candidates), -1))
 
-    def _enclosed(self, table: Floats, simulated: Grade) -> Grade:
+
+def _enclosed(
+    prover: Prover, tables: Floats, simulated: Sequence[Grade]
+) -> list[tuple[Grade, float]]:
+    """Each grade with the seconds that it took."""
+
+    def grade(table: Floats, shortfall: float) -> Grade:
         if not np.isfinite(table).all():
             return Grade(Stage.DIVERGING, 1.0, math.inf)
-        score = self.prover.score(table)
+        score = prover.score(table)
         if score.reached < 1 or not math.isfinite(score.loss):
-            return Grade(Stage.BLOWN_UP, 1 - score.reached, simulated.shortfall)
-        return Grade(
-            Stage.PROVED if score.proved else Stage.ENCLOSED, score.loss, simulated.shortfall
-        )
+            return Grade(Stage.BLOWN_UP, 1 - score.reached, shortfall)
+        return Grade(Stage.PROVED if score.proved else Stage.ENCLOSED, score.loss, shortfall)
+
+    timed = []
+    for table, run in zip(tables, simulated, strict=True):
+        start = time.thread_time()
+        timed.append((grade(table, run.shortfall), time.thread_time() - start))
+    return timed
 
 
 def _simulated(loss: float, shortfall: float, lost: float) -> Grade:
@@ -179,13 +206,3 @@ def _simulated(loss: float, shortfall: float, lost: float) -> Grade:
         if loss > NEGLIGIBLE
         else Grade(Stage.UNTRIED, 0.0, shortfall)
     )
-
-
-def _shared_out(grade: Callable[[slice], list[Grade]], items: int, periods: int) -> list[Grade]:
-    """`periods` is about what one item costs."""
-    threads = min(cores(), items, items * periods // _PERIODS_FOR_A_THREAD)
-    if threads < 2:
-        return grade(slice(None)) if items else []
-    shares = [slice(i * items // threads, (i + 1) * items // threads) for i in range(threads)]
-    with ThreadPoolExecutor(threads) as pool:
-        return [one for share in pool.map(grade, shares) for one in share]

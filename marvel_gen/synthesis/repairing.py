@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import replace
 from typing import get_args
 
@@ -30,7 +31,7 @@ DEFAULT_TIMEOUT = 120.0  # seconds
 GENERATIONS = 3000
 # Gate 1's work on the controller as given, on a failed attempt, and on one that was proved.
 _UNCHANGED_WORK, _FAILED_WORK, _PROVED_WORK = 1e9, 1e8, 1e10
-_LAST_LOOK = 2.0  # seconds at most for the verdict on a failed attempt
+_LAST_LOOK = 0.5  # seconds past the deadline, for the verdict on a failed attempt
 
 
 def repair(
@@ -44,16 +45,18 @@ def repair(
     branches: Branches | None = None,
     timeout: float | None = None,
     progress: Callable[[Iteration], None] | None = None,
+    executor: Executor | None = None,
 ) -> Repair:
     """The nearest proved controller that is found, or else the best attempt. Writes no file.
 
     With `keep_reward` it goes on from there, to the proved controller with the most reward.
-    A timeout or an interrupt (Ctrl-C) ends the search, and the result says so.
+    A timeout or an interrupt (Ctrl-C) ends the search, and the result says so. The search uses
+    all cores, or else the `executor`; the result is the same.
     """
     if method not in get_args(Method):
         raise InputError(f"`{method}` is not a method", suggestion(method, get_args(Method)))
     build = choose_build(problem, target, numbers, branches)
-    job = Job(problem, tuning_kernel(problem, build), seed, timeout, progress, build)
+    job = Job(problem, tuning_kernel(problem, build), seed, timeout, progress, build, executor)
     return job.run(lambda: job.tuner.search(method, GENERATIONS), keep_reward)
 
 
@@ -74,15 +77,18 @@ class Job:
         timeout: float | None,
         progress: Callable[[Iteration], None] | None,
         build: Build | None = None,
+        executor: Executor | None = None,
     ) -> None:
         if seed < 0:
             raise InputError("the seed is negative", "Use 0 or more.")
         self.problem, self.kernel, self.knobs = problem, kernel, find_knobs(problem, kernel)
         self.build = build or kernel.build  # what the result is proved for
-        self.session = Session(np.random.default_rng(seed), math.inf, progress)
-        self.tuner = Tuner(Judge(problem, kernel, self.knobs), self.knobs, self.session)
-        # From here, so that compiling on first use is not counted.
-        self.session.deadline = time.monotonic() + (DEFAULT_TIMEOUT if timeout is None else timeout)
+        self.executor = executor
+        judge = Judge(problem, kernel, self.knobs, executor)
+        judge.prover.warm_up()
+        deadline = time.monotonic() + (DEFAULT_TIMEOUT if timeout is None else timeout)
+        self.session = Session(np.random.default_rng(seed), deadline, progress)
+        self.tuner = Tuner(judge, self.knobs, self.session)
 
     def run(self, search: Callable[[], object], keep_reward: bool = False) -> Repair:
         """`search` leaves its best candidate with `tuner`."""
@@ -96,7 +102,7 @@ class Job:
                     return unchanged
             if start := unsafe_start(self.problem, self.kernel):
                 reason = f"No controller can meet this spec: it is unsafe at t = 0 from {start}."
-                return unproved(self._judged(tuner.origin, _FAILED_WORK), reason)
+                return unproved(self._last_look(tuner.origin), reason)
             search()
             if tuner.proved:
                 unpolished = tuner.best
@@ -106,7 +112,7 @@ class Job:
         except TimeoutError:
             ending = "Time ran out"
         except KeyboardInterrupt:
-            ending = "The search was interrupted"
+            ending, self.session.deadline = "The search was interrupted", time.monotonic()
         if tuner.proved:
             result = self._judged(tuner.best, _PROVED_WORK)
             if not result.proved and unpolished is not None:
@@ -114,11 +120,16 @@ class Job:
             elif keeper:
                 rewards = keeper.first, keeper.best
         else:
-            result = self._judged(tuner.rounded(6), _FAILED_WORK, time.monotonic() + _LAST_LOOK)
+            result = self._last_look(tuner.rounded(6))
         if result.proved:
             return replace(result, rewards=rewards)
         loss, why = result.verification.loss, result.verification.reason
-        return unproved(result, f"{ending}. The best attempt has a loss of {loss:.3g}. {why}")
+        measured = f" The best attempt has a loss of {loss:.3g}." * math.isfinite(loss)
+        return unproved(result, why if why.startswith(ending) else f"{ending}.{measured} {why}")
+
+    def _last_look(self, values: Floats) -> Repair:
+        deadline = max(self.session.deadline, time.monotonic()) + _LAST_LOOK
+        return self._judged(values, _FAILED_WORK, deadline)
 
     def _judged(self, values: Floats, work: float, deadline: float = math.inf) -> Repair:
         """Gate 1 on the text that these values give. Nothing of the search's is trusted."""
@@ -126,7 +137,7 @@ class Job:
         text, changes = retuned(self.problem, self.knobs, values.tolist(), build.branches)
         written = loads(text, self.problem.name)
         kernel = build_kernel(written, choose_build(written, build.target, build.numbers))
-        verdict = decide(Prover(written, kernel), work, deadline)
+        verdict = decide(Prover(written, kernel), work, deadline, self.executor)
         return Repair(self.problem, written, verdict, changes, self.session.history)
 
 

@@ -3,10 +3,9 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from marvel_gen.outputs import require_apart
+from marvel_gen.outputs import require_apart, write_text
 from marvel_gen.problem.model import Problem
 from marvel_gen.synthesis.rewriting import Change
 from marvel_gen.synthesis.tuning import Iteration
@@ -34,7 +33,7 @@ class Repair:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Unless it is proved, the file's first line says that it is not."""
         require_apart([self.given.path], [path])
-        Path(path).write_text(self.problem.text, encoding="utf-8")
+        write_text(path, self.problem.text)
 
     def to_json(self) -> dict[str, Any]:
         document = self.verification.to_json()

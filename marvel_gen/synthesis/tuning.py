@@ -53,7 +53,7 @@ class Tuner:
     """`best` is the best candidate so far, whenever the search is stopped."""
 
     def __init__(self, judge: Judge, knobs: Sequence[Knob], session: Session) -> None:
-        self.judge, self.session = judge, session
+        self.judge, self.session, judge.deadline = judge, session, session.deadline
         self.origin, self.low, self.high = np.array([knob[1:] for knob in knobs]).reshape(-1, 3).T
         self.best, self.grade = self.origin, Grade(Stage.DIVERGING, math.inf, math.inf)
         self.proof_work = 0  # what proving `best` takes, if one quick attempt is not enough

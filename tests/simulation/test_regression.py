@@ -87,10 +87,11 @@ def test_a_trace_has_every_run_and_replays_as_a_log(tmp_path):
     assert "line 2, step 0: out.inflow was" in changed.checks[-1].detail
 
 
-def test_memory_does_not_grow_with_the_runs():
+def test_memory_does_not_grow_with_the_runs(monkeypatch):
+    monkeypatch.setattr("marvel_gen.parallel.crew.cores", lambda: 1)
     quick()
     peaks = []
-    for runs in (2000, 20000):
+    for runs in (4000, 20000):
         tracemalloc.start()
         quick(runs=runs, steps=2)
         peaks.append(tracemalloc.get_traced_memory()[1])

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import pytest
 
 from marvel_gen.parallel import crew
+from marvel_gen.simulation import sharing
+from marvel_gen.synthesis import judging
 from marvel_gen.verification import lookahead
 
 
@@ -43,6 +45,9 @@ def eager(monkeypatch):
     """Even small work is shared out, in small jobs, and a lost job is soon missed."""
     for name in "_ALONE", "_SLICE", "_REMOTE_SLICE":
         monkeypatch.setattr(lookahead, name, 0.0)
+    for name in "_PERIODS_FOR_A_THREAD", "_SECONDS_FOR_A_THREAD", "_SECONDS_FOR_A_WORKER":
+        monkeypatch.setattr(judging, name, 1e-9)
+    monkeypatch.setattr(sharing, "_WORTH_SHARING", 0.0)
     monkeypatch.setattr(crew, "_PATIENCE", 0.0)
 
 

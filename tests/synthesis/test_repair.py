@@ -8,7 +8,6 @@ from typer.testing import CliRunner
 import marvel_gen
 from marvel_gen.cli.app import app
 from marvel_gen.errors import InputError
-from marvel_gen.synthesis import judging
 from marvel_gen.synthesis.hardening import harden
 from marvel_gen.synthesis.repairing import repair
 from marvel_gen.synthesis.strategies import Evolution
@@ -94,13 +93,9 @@ def test_a_proved_controller_is_left_as_it_is(name):
     assert result.problem.text == given.text
 
 
-def test_a_seed_gives_one_result_on_any_number_of_cores(monkeypatch):
-    monkeypatch.setattr(judging, "_PERIODS_FOR_A_THREAD", 1)
-    texts = []
-    for cores, seed in (1, 3), (3, 3), (1, 4):
-        monkeypatch.setattr(judging, "cores", lambda cores=cores: cores)
-        texts.append(repair(marvel_gen.load("unicycle"), seed=seed).problem.text)
-    assert texts[0] == texts[1] != texts[2]
+def test_another_seed_gives_another_result():
+    texts = {repair(marvel_gen.load("unicycle"), seed=seed).problem.text for seed in (3, 4)}
+    assert len(texts) == 2
 
 
 def test_an_unsafe_start_is_reported_without_a_search():

@@ -3,6 +3,7 @@ from marvel_gen.cli.common import (
     JsonOption,
     NumbersOption,
     ProblemArgument,
+    SchedulerOption,
     TargetOption,
     TimeoutOption,
 )
@@ -19,6 +20,7 @@ def command(
     numbers: NumbersOption = None,
     branches: BranchesOption = None,
     timeout: TimeoutOption = None,
+    scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Turn smooth branches into hard ones, which cost less, and prove the result."""
@@ -27,4 +29,6 @@ def command(
     if branches == "smooth":
         raise InputError("`harden` always gives hard branches", "Use `repair` for smooth ones.")
     build = {"target": target, "numbers": numbers}
-    run_search(harden, source, output, plot, as_json, seed=seed, timeout=timeout, **build)
+    run_search(
+        harden, source, output, plot, as_json, scheduler, seed=seed, timeout=timeout, **build
+    )

@@ -7,6 +7,7 @@ from marvel_gen.cli.common import (
     JsonOption,
     NumbersOption,
     ProblemArgument,
+    SchedulerOption,
     TargetOption,
     TimeoutOption,
 )
@@ -32,6 +33,7 @@ def command(
     numbers: NumbersOption = None,
     branches: BranchesOption = None,
     timeout: TimeoutOption = None,
+    scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Change the controller's numbers, as little as can be, until it is proved."""
@@ -39,4 +41,4 @@ def command(
 
     build = {"target": target, "numbers": numbers, "branches": branches}
     search = {"method": method, "keep_reward": keep_reward, "seed": seed, "timeout": timeout}
-    run_search(repair, source, output, plot, as_json, **search, **build)
+    run_search(repair, source, output, plot, as_json, scheduler, **search, **build)

@@ -1,6 +1,3 @@
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,6 +9,7 @@ from marvel_gen.cli.common import (
     JsonOption,
     NumbersOption,
     ProblemArgument,
+    SchedulerOption,
     TargetOption,
     TimeoutOption,
     to_json,
@@ -30,19 +28,6 @@ def _count(text: str, least: int) -> Any:
 
 def _file(text: str) -> Any:
     return typer.Option(metavar="FILE", help=text)
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[float], None]]:
-    if not sys.stderr.isatty():
-        yield lambda _: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Simulating", total=1)
-        yield lambda done: bar.update(task, completed=done)
 
 
 def command(
@@ -82,11 +67,14 @@ def command(
         float, typer.Option(metavar="S", min=0.01, max=3600, help="Wait S seconds for the device.")
     ] = 5.0,
     baud: Annotated[int, _count("Of a serial port.", 1)] = 115200,
+    scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run the emitted code in closed loop, and check the spec, the Kernel and the flowpipe."""
-    from marvel_gen.outputs import require_apart, require_picture
+    from marvel_gen.outputs import require_apart, require_picture, write_text
+    from marvel_gen.parallel.executors import cluster
     from marvel_gen.program.loading import load
+    from marvel_gen.reporting.progress import campaign_bar
     from marvel_gen.simulation import campaigns, replays
 
     problem = load(source)
@@ -100,17 +88,17 @@ def command(
     plan = {option: value for option, value in plan.items() if value is not None}
     if replay and plan:
         raise InputError(f"--replay cannot go with --{next(iter(plan))}")
-    if replay:
-        result = replays.replay(problem, replay, csv=csv, tolerance=tolerance, **rig)
-    else:
-        with _progress() as progress:
+    with cluster(scheduler) as rig["executor"], campaign_bar() as progress:
+        if replay:
+            result = replays.replay(problem, replay, csv=csv, tolerance=tolerance, **rig)
+        else:
             plan["progress"] = progress
             result = campaigns.simulate(problem, csv=csv, tolerance=tolerance, **plan, **rig)
     typer.echo(to_json(result.to_json()) if as_json else result)
     if record and not as_json:
         typer.echo(f"Wrote {record}" if result.passed else f"{record} was not written.")
     if junit:
-        junit.write_text(result.to_junit(), "utf-8")
+        write_text(junit, result.to_junit())
     if plot and result.traces and len(result.traces.rows):
         from marvel_gen.reporting.figures import save_plot
         from marvel_gen.reporting.scene import scene_of_traces
