@@ -9,10 +9,11 @@ import marvel_gen
 from marvel_gen import InputError
 from marvel_gen.program.interpreter import Interpreter
 from marvel_gen.program.lowering import choose_build, lower
-from marvel_gen.synthesis.extraction.fitting import import_tree
+from marvel_gen.synthesis.extraction.fitting import Examples, Guards, fit_tree, import_tree
 from marvel_gen.synthesis.extraction.reading import tree_of
 from marvel_gen.synthesis.extraction.robustness import Robustness
 from marvel_gen.synthesis.extraction.stability import region_of_attraction
+from marvel_gen.synthesis.extraction.trees import Leaf, Tree
 
 
 def with_program(program, **more):
@@ -123,3 +124,19 @@ def test_the_region_of_attraction_is_most_of_the_true_one_and_no_more():
 def test_an_unstable_loop_has_no_region():
     region = region_of_attraction(saturating("u = -0.9*(x - 3)"), 0.05, centre={"x": 3})
     assert (region.radius, region.verification.verdict) == (None, "violated")
+
+
+def test_affine_leaves_are_cut_where_the_law_bends_and_not_at_its_zero():
+    readings = np.random.default_rng(0).uniform(-1, 1, (4000, 2))
+    commands = 2 * readings[:, :1].clip(-0.3, 0.3) + readings[:, 1:]
+    root = fit_tree(Examples(readings, commands, np.ones(4000)), 5, False, Guards.AXES, seed=0)
+    tree = Tree(("x", "v"), {"u": (-np.inf, np.inf)}, root)
+    assert np.abs(tree(readings) - commands).mean() < 0.03
+    near_zero = np.array([[-0.05, 0], [0.05, 0]])
+    assert tree(near_zero)[:, 0] == pytest.approx([-0.1, 0.1], abs=0.03)
+
+
+def test_an_affine_law_is_not_cut_at_all():
+    readings = np.random.default_rng(0).normal(size=(1000, 3))
+    examples = Examples(readings, readings @ [[1], [2], [3]], np.ones(1000))
+    assert isinstance(fit_tree(examples, 31, False, Guards.FINE, seed=0), Leaf)

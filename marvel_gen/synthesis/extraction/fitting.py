@@ -1,4 +1,4 @@
-"""Trees from scikit-learn's CART: fitted here to weighted states, or imported as they are."""
+"""Trees fitted to an oracle's commands, or imported from scikit-learn as they are."""
 
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
@@ -9,6 +9,7 @@ import numpy as np
 
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.errors import InputError, import_extra
+from marvel_gen.synthesis.extraction.affine_trees import grow
 from marvel_gen.synthesis.extraction.trees import Leaf, Node, Tree, constant_leaf, split
 
 _DEEPEST = 24
@@ -16,6 +17,8 @@ _MOST_PAIRED = 12  # sensors; with more, their differences are too many to offer
 _ALIKE = 4.0  # two readings are subtracted only if their spreads are within this factor
 _RIDGE = 1e-6
 _DIGITS = 4
+Guard = tuple[list[float], float]  # a direction and a threshold
+GuardOf = Callable[[int, float], Guard]  # from a feature's number, and its value at the cut
 
 
 class Guards(Enum):
@@ -37,36 +40,50 @@ class Examples(NamedTuple):
 def fit_tree(examples: Examples, size: int, discrete: bool, guards: Guards, seed: int) -> Node:
     """At most `size` nodes. Stakes are not used: they have had their say in the sampling."""
     readings, commands, _ = examples
-    cart, width = import_extra("sklearn.tree"), readings.shape[1]
-    values, labels = np.unique(commands[:, 0], return_inverse=True)
-
-    def leaf(rows: Any) -> Leaf:
-        if discrete:
-            return constant_leaf([values[np.bincount(labels[rows]).argmax()]], width)
-        return _affine_leaf(readings[rows], commands[rows])
-
-    if size < 3:
-        return leaf(slice(None))
-    directions = np.eye(width)
-    if guards is not Guards.AXES:
+    labels = np.unique(commands[:, 0], return_inverse=True)[1]
+    directions = np.eye(readings.shape[1])
+    if size >= 3 and guards is not Guards.AXES:
         fitted = _boundaries(readings, labels) if discrete else _regression(readings, commands)
         tidy = _tidied(fitted, readings, guards is Guards.COARSE)
         directions = np.array([*directions, *_differences(readings), *tidy])
-    features = readings @ directions.T
+    features, leaves = readings @ directions.T, (size + 1) // 2
     middles, spreads = features.mean(axis=0), _spreads(features)
-    standard = (features - middles) / spreads  # CART cannot tell values within 1e-7 apart
-    limits = {"max_leaf_nodes": (size + 1) // 2, "max_depth": _DEEPEST, "random_state": seed}
+
+    def guard(feature: int, standard: float) -> Guard:
+        threshold = _rounded(middles[feature] + standard * spreads[feature], spreads[feature])
+        return directions[feature].tolist(), threshold
+
     if discrete:
-        model = cart.DecisionTreeClassifier(**limits).fit(standard, labels)
-    else:
-        model = cart.DecisionTreeRegressor(**limits, min_samples_leaf=4 * (width + 1))
-        model.fit(standard, commands / _spreads(commands))
-    leaves = model.apply(standard)
+        return _with_constant_leaves(_standard(features), examples, leaves, guard, seed)
+    return _with_affine_leaves(_standard(features), examples, leaves, guard)
 
-    def threshold(feature: int, value: float) -> float:
-        return _rounded(middles[feature] + value * spreads[feature], spreads[feature])
 
-    return _converted(model.tree_, directions, threshold, lambda at: leaf(leaves == at))
+def _with_constant_leaves(
+    features: Floats, examples: Examples, leaves: int, guard: GuardOf, seed: int
+) -> Node:
+    values, labels = np.unique(examples.commands[:, 0], return_inverse=True)
+
+    def leaf(votes: Any) -> Leaf:
+        return constant_leaf([values[votes.argmax()]], examples.readings.shape[1])
+
+    if leaves == 1:
+        return leaf(np.bincount(labels))
+    limits = {"max_leaf_nodes": leaves, "max_depth": _DEEPEST, "random_state": seed}
+    model = import_extra("sklearn.tree").DecisionTreeClassifier(**limits).fit(features, labels)
+    return _converted(model.tree_, guard, lambda at: leaf(model.tree_.value[at]))
+
+
+def _with_affine_leaves(features: Floats, examples: Examples, leaves: int, guard: GuardOf) -> Node:
+    readings, commands, _ = examples
+    cuts, rows = grow(features, _standard(readings), _standard(commands), leaves, _DEEPEST)
+
+    def node(*path: bool) -> Node:
+        if path in rows:
+            return _affine_leaf(readings[rows[path]], commands[rows[path]])
+        _, feature, value = cuts[path]
+        return split(*guard(feature, value), node(*path, False), node(*path, True))
+
+    return node()
 
 
 def import_tree(model: Any, sensors: Sequence[str], commands: Sequence[str]) -> Tree:
@@ -96,8 +113,7 @@ def import_tree(model: Any, sensors: Sequence[str], commands: Sequence[str]) -> 
         raise InputError("the tree's classes are not numbers", "Fit it on the commands' values.")
     root = _converted(
         cart,
-        np.eye(width),
-        lambda _, value: _last_double_below(value),
+        lambda feature, value: (np.eye(width)[feature].tolist(), _last_double_below(value)),
         lambda at: constant_leaf(outputs[at], width),
     )
     return Tree(tuple(sensors), dict.fromkeys(commands, (-np.inf, np.inf)), root)
@@ -112,22 +128,17 @@ def _last_double_below(threshold: float) -> float:
     return halfway if np.float32(halfway) == low else float(np.nextafter(halfway, -np.inf))
 
 
-def _converted(
-    cart: Any,
-    directions: Floats,
-    threshold: Callable[[int, float], float],
-    leaf: Callable[[int], Leaf],
-) -> Node:
-    def convert(at: int) -> Node:
-        if cart.children_left[at] < 0:
-            return leaf(at)
-        sides = convert(cart.children_left[at]), convert(cart.children_right[at])
-        feature = cart.feature[at]
-        return split(
-            directions[feature].tolist(), threshold(feature, float(cart.threshold[at])), *sides
-        )
+def _converted(cart: Any, guard: GuardOf, leaf: Callable[[int], Leaf], at: int = 0) -> Node:
+    if cart.children_left[at] < 0:
+        return leaf(at)
+    children = cart.children_left[at], cart.children_right[at]
+    below, above = (_converted(cart, guard, leaf, child) for child in children)
+    return split(*guard(cart.feature[at], float(cart.threshold[at])), below, above)
 
-    return convert(0)
+
+def _standard(columns: Floats) -> Floats:
+    """With mean 0 and spread 1. CART, for one, cannot tell values within 1e-7 apart."""
+    return np.asarray((columns - columns.mean(axis=0)) / _spreads(columns))
 
 
 def _spreads(columns: Floats) -> Floats:
@@ -149,8 +160,7 @@ def _differences(readings: Floats) -> list[Floats]:
 
 def _boundaries(readings: Floats, labels: Any) -> list[Floats]:
     """The directions that best part the smaller commands from the larger."""
-    spreads = _spreads(readings)
-    standard = (readings - readings.mean(axis=0)) / spreads
+    spreads, standard = _spreads(readings), _standard(readings)
     model = import_extra("sklearn.linear_model").LogisticRegression(solver="newton-cholesky")
     cuts = range(0, labels.max(), 1 + labels.max() // 5)  # five at most
     return [model.fit(standard, labels > cut).coef_[0] / spreads for cut in cuts]
@@ -158,8 +168,7 @@ def _boundaries(readings: Floats, labels: Any) -> list[Floats]:
 
 def _regression(readings: Floats, commands: Floats) -> Floats:
     """Factors [command, sensor]."""
-    spreads = _spreads(readings)
-    standard = (readings - readings.mean(axis=0)) / spreads
+    spreads, standard = _spreads(readings), _standard(readings)
     curvature = standard.T @ standard + _RIDGE * len(standard) * np.eye(len(spreads))
     return np.asarray(np.linalg.solve(curvature, standard.T @ commands).T / spreads)
 
