@@ -17,6 +17,7 @@ from marvel_gen.dynamics.simulator import Runs, Simulator
 from marvel_gen.dynamics.stepping import Accuracy, Fate
 from marvel_gen.dynamics.tape import HIGH, LOW
 from marvel_gen.program.kernel import Build
+from marvel_gen.verification import causes
 from marvel_gen.verification.results import Verdict
 
 Kind = Literal["safe", "goal", "final", "escape", "bad reading", "undefined"]
@@ -65,7 +66,7 @@ def confirm(
     unsafe = first and first[0].kind == "safe" and first[0].onset + 2 < steps
     if unsafe and not (standing and standing[0].margin):
         return confirm(simulator, scenario, first[0].onset + 2, looks)
-    return _described(simulator, scenario, standing[0], steps) if standing else None
+    return _described(simulator, scenario, standing, steps, looks) if standing else None
 
 
 def _replays(
@@ -118,33 +119,44 @@ def _agree(one: _Failure, other: _Failure) -> bool:
     return close and abs(one.onset - other.onset) <= 1 + one.onset // 1000
 
 
+def _what_happens(simulator: Simulator, scenario: Scenarios, failure: _Failure, looks: int) -> str:
+    period, step = simulator.wiring.period, failure.step
+    when, by = f"t = {(step + failure.phase) * period:.6g} s (step {step})", -(failure.margin or 0)
+    match failure.kind:
+        case "safe":
+            by = causes.depth(simulator, scenario, str(failure.clause), step, looks) or by
+            clause = "`safe`" if failure.clause == "safe" else f"`safe.{failure.clause}`"
+            onset = f", and first soon after t = {failure.onset * period:.6g} s"
+            return f"breaks {clause} by {by:.3g} at {when}{onset * (failure.onset < step)}"
+        case "goal":
+            samples = simulator.problem.spec.steps
+            return f"misses `goal` by {by:.3g} at best in the {samples} samples to {when}"
+        case "final":
+            return f"misses `final` by {by:.3g} at {when}"
+        case "escape":
+            return f"escapes to infinity in the period from {when}"
+        case "bad reading":
+            cause = causes.bad_reading(simulator, scenario, step)
+            return f"has an invalid reading at {when}, so the fallbacks apply: {cause}"
+    return f"divides by zero or leaves a function's domain at about {when}"
+
+
 def _described(
-    simulator: Simulator, scenario: Scenarios, failure: _Failure, steps: int
+    simulator: Simulator, scenario: Scenarios, failures: list[_Failure], steps: int, looks: int
 ) -> Counterexample:
-    problem, period = simulator.problem, simulator.wiring.period
+    """By its first failure, and by any bad reading that came before."""
+    failure, *others = failures
     document = _document(simulator, scenario, min(failure.step + 1, steps))
     start = ", ".join(f"{name} = {value:.6g}" for name, value in document["initial"].items())
-    time = (failure.step + failure.phase) * period
-    when, by = f"t = {time:.6g} s (step {failure.step})", -(failure.margin or 0)
-    clause = "`safe`" if failure.clause == "safe" else f"`safe.{failure.clause}`"
-    onset = f", and first soon after t = {failure.onset * period:.6g} s" * (
-        failure.onset < failure.step
-    )
-    what = {
-        "safe": f"breaks {clause} by {by:.3g} at {when}{onset}",
-        "goal": f"misses `goal` by {by:.3g} at best in the {problem.spec.steps} samples to {when}",
-        "final": f"misses `final` by {by:.3g} at {when}",
-        "escape": f"escapes to infinity in the period from {when}",
-        "bad reading": f"gives an invalid reading, or a result that is not finite, at {when}",
-        "undefined": f"divides by zero or leaves a function's domain at about {when}",
-    }[failure.kind]
+    told = [failure, *(o for o in others if o.kind == "bad reading" and o.step <= failure.step)]
+    what = ". It ".join(_what_happens(simulator, scenario, each, looks) for each in told)
     return Counterexample(
         verdict="unknown" if failure.margin is None else "violated",
         summary=f"The run from {start} {what}.",
         failure=failure.kind,
         clause=failure.clause,
         step=failure.step,
-        time=time,
+        time=(failure.step + failure.phase) * simulator.wiring.period,
         margin=None if failure.kind == "escape" else failure.margin,
         build=simulator.kernel.build,
         scenario=document,

@@ -14,6 +14,7 @@ from marvel_gen.dynamics.margins import NEGLIGIBLE, margins
 from marvel_gen.dynamics.simulator import Runs, Simulator
 from marvel_gen.dynamics.stepping import Accuracy, Fate, Log
 from marvel_gen.dynamics.tape import Floats
+from marvel_gen.parallel.stopping import checkpoint
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Kernel
 from marvel_gen.verification.counterexamples import Counterexample, confirm
@@ -184,6 +185,7 @@ class _Search:
         runs = self.simulator.start(self.space.scenarios(points), accuracy=self.accuracy)
         chunk, logs = math.ceil(_CHUNK_WORK / (self.cost * len(points))), []
         for done in range(0, steps, chunk):
+            checkpoint()
             if time.monotonic() > self.deadline or self._work(runs, done) > self.work_left:
                 raise TimeoutError
             logs.append(runs.advance(min(chunk, steps - done)))

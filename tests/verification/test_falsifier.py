@@ -149,3 +149,14 @@ def test_a_run_that_goes_astray_gets_an_honest_verdict(plant, spec, verdict, fai
 
 def test_a_passed_deadline_ends_the_search():
     assert search(marvel_gen.load("b5"), deadline=time.monotonic() - 1) is None
+
+
+def test_the_summary_gives_the_amount_in_the_signal_and_not_in_seconds():
+    found = search(problem("[plant.ode]\nx = '0'", "steps = 10\nsafe = 't < 0.95 or x >= 7'"))
+    assert "breaks `safe` by 7 at" in found.summary and found.margin == pytest.approx(-0.05)
+
+
+def test_the_summary_names_a_bad_reading_that_came_first():
+    found = search(problem(LEAVES_RANGE, "steps = 30\nsafe = 'x < 2'", "x = 0.05"))
+    assert found.failure == "safe"
+    assert "(step 10), so the fallbacks apply: `x` = 1.05 is outside `valid`" in found.summary
