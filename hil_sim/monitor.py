@@ -110,7 +110,8 @@ class Monitor:
             column, point = np.argwhere(broken.T)[0]
             time = np.broadcast_to(times, margin.shape)[point, column]
             depth = -least[column]
-            how = "has no value" if np.isnan(depth) else f"fails by {depth * (depth > TIE):.3g}"
+            fails = f"fails by {depth:.3g}" if depth > TIE else "fails"
+            how = "has no value" if np.isnan(depth) else fails
             self._report(Kind.SPEC, lanes[broken.any(axis=0)], step, time, f"`{clause}` {how}")
 
     def _slack(self, lanes: Indices) -> Floats:

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from marvel_gen.problem.expressions import Operator
 from marvel_gen.program.kernel import (
+    Assign,
     Branch,
     Comparison,
     Condition,
@@ -12,6 +14,7 @@ from marvel_gen.program.kernel import (
     Opcode,
     Operation,
     Value,
+    Variable,
     walk,
 )
 from marvel_gen.simulation.reference import Arms
@@ -29,11 +32,19 @@ class Coverage:
         return self.arms - len(self.missed)
 
 
+def _runs_once(branch: Branch) -> bool:
+    """Lowering adds such a branch for first values; the user never wrote it."""
+    match branch:
+        case Branch(Comparison(Operator.EQUAL, Variable(flag), Constant(0)), (*_, last), ()):
+            return isinstance(last, Assign) and last.name == flag
+    return False
+
+
 def guards_of(kernel: Kernel) -> dict[int, str]:
     """How each guard is written, by the key that `Arms` uses."""
     guards: dict[int, str] = {}
     for node in walk(kernel.body):
-        if isinstance(node, Branch):
+        if isinstance(node, Branch) and not _runs_once(node):
             guards[id(node)] = _spelt(node.condition)
         elif isinstance(node, Operation) and node.opcode is Opcode.SIGMOID:
             guards[id(node)] = f"{_spelt(node.operands[0])} >= 0"

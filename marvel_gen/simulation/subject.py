@@ -41,6 +41,7 @@ def prepare(problem: Problem, rig: Rig) -> Subject:
         branches=rig.branches,
         name=rig.name,
         timeout=rig.timeout,
+        executor=rig.executor,
     )
     kernel, name, reason = emission.kernel, emission.name, emission.reason
     files = emission.files or print_files(problem, kernel, name, proved=False)

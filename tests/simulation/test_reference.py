@@ -2,9 +2,11 @@ import math
 
 import numpy as np
 import pytest
+from support import problems
 from support.simulation import TANK, loop
 
 import marvel_gen
+from marvel_gen.dynamics.scaling import build_kernel
 from marvel_gen.program.interpreter import Interpreter
 from marvel_gen.program.lowering import choose_build, lower
 from marvel_gen.simulation.coverage import coverage
@@ -63,3 +65,12 @@ def test_coverage_names_the_arm_that_never_ran(branches, missed):
     assert coverage(kernel, batch.arms).missed == (f"`{missed}` was never true",)
     batch.step(np.arange(2), np.array([[1.0, 6.0]]))
     assert coverage(kernel, batch.arms).taken == 2
+
+
+@pytest.mark.parametrize("numbers", ["float32", "fixed"])
+def test_coverage_leaves_out_the_branch_that_sets_first_values(numbers):
+    given = problems.problem(
+        "x < 2", {"x": [0, 1]}, "u = -x - first", ode={"x": "u"}, memory={"first": "x"}
+    )
+    kernel = build_kernel(given, choose_build(given, numbers=numbers))
+    assert coverage(kernel, BatchKernel(kernel).arms).arms == 0
