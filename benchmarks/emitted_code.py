@@ -9,7 +9,6 @@ Needs arm-none-eabi-gcc with newlib, and emlearn, m2cgen and scikit-learn. Every
 
 import re
 import tempfile
-import time
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
@@ -21,6 +20,7 @@ import numpy as np
 from elftools.elf.elffile import ELFFile
 from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeClassifier
+from timing import timed
 
 import marvel_gen
 from hil_sim.devices.emulator import Machine
@@ -223,9 +223,9 @@ def sigmoids(processor):
 
 def gate_two_seconds(problem, kernel):
     files = print_files(problem, kernel, "law", proved=True)
-    start = time.process_time()
-    assert code_fault(problem, kernel, "law", files) is None
-    return time.process_time() - start
+    fault, seconds = timed(code_fault, problem, kernel, "law", files)
+    assert fault is None
+    return seconds
 
 
 def gate_two():

@@ -14,7 +14,6 @@ DLR-RM/rl-trained-agents.
 import argparse
 import math
 import runpy
-import time
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,6 +22,7 @@ import gymnasium
 import numpy as np
 import tomlkit
 from sklearn.tree import DecisionTreeClassifier
+from timing import timed
 
 import marvel_gen
 from marvel_gen.dynamics.loop import Loop
@@ -38,11 +38,6 @@ from marvel_gen.verification.smt.induction import Budget, Unrolling
 from marvel_gen.verification.smt.system import System
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "extraction"
-
-
-def timed(function, *arguments, **options):
-    start = time.process_time()
-    return function(*arguments, **options), time.process_time() - start
 
 
 def agents_in(folder, pattern="*"):

@@ -6,10 +6,11 @@ the compiled code allocates none.
 """
 
 import sys
-import time
 import tracemalloc
 from dataclasses import replace
 from pathlib import Path
+
+from timing import timed
 
 import marvel_gen
 
@@ -22,9 +23,7 @@ def measure(problem, steps):
     spec = replace(problem.spec, steps=steps, forever=False, goal=None, final=None)
     bounded = replace(problem, spec=spec)
     verdict = marvel_gen.verify(bounded).verdict
-    started = time.process_time()
-    marvel_gen.verify(bounded)
-    seconds = time.process_time() - started
+    _, seconds = timed(marvel_gen.verify, bounded)
     tracemalloc.start()
     marvel_gen.verify(bounded)
     peak = tracemalloc.get_traced_memory()[1]

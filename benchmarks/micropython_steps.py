@@ -9,7 +9,8 @@ under qemu, and the figures are instructions. Each is the least of five tries, l
 import argparse
 import random
 import subprocess
-import time
+
+from timing import timed
 
 import marvel_gen
 from marvel_gen.codegen.equivalence import code_fault
@@ -78,9 +79,9 @@ def step_cost(emission, file, board):
 
 
 def gate_2_seconds(problem, emission):
-    start = time.process_time()
-    assert code_fault(problem, emission.kernel, "law", emission.files) is None
-    return time.process_time() - start
+    fault, seconds = timed(code_fault, problem, emission.kernel, "law", emission.files)
+    assert fault is None
+    return seconds
 
 
 def main():

@@ -6,11 +6,11 @@ python benchmarks/repair.py --detuned 50      randomly detuned controllers of ot
 
 import argparse
 import statistics
-import time
 from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
+from timing import timed
 
 import marvel_gen
 from marvel_gen.program.lowering import choose_build, lower
@@ -30,13 +30,6 @@ ARTIFACT_SECONDS = {
 }
 
 
-def timed(problem, **options):
-    """CPU seconds over all threads, so the figure holds for one core."""
-    start = time.process_time()
-    result = repair(problem, **options)
-    return result, time.process_time() - start
-
-
 def paper_problems(method, seeds, timeout):
     print(
         f"\n{method}\nproblem               proved  median s  worst s  iterations  artifact/median"
@@ -44,7 +37,10 @@ def paper_problems(method, seeds, timeout):
     ratios = []
     for name in [*ARTIFACT_SECONDS, "oscillator_paper"]:
         problem = marvel_gen.load(name)
-        runs = [timed(problem, method=method, seed=seed, timeout=timeout) for seed in range(seeds)]
+        runs = [
+            timed(repair, problem, method=method, seed=seed, timeout=timeout)
+            for seed in range(seeds)
+        ]
         results, seconds = zip(*runs, strict=True)
         searched = [sum(i.phase != "polish" for i in result.history) for result in results]
         median = statistics.median(seconds)
@@ -79,7 +75,7 @@ def detuned_problems(count, timeout):
     paths = sorted(Path(__file__).with_name("repair_problems").glob("*.toml"))
     random, runs = np.random.default_rng(0), []
     for path in islice(cycle(paths), count):
-        runs.append(timed(detuned(marvel_gen.load(path), random), timeout=timeout))
+        runs.append(timed(repair, detuned(marvel_gen.load(path), random), timeout=timeout))
         result, seconds = runs[-1]
         print(f"{path.stem:12} {seconds:6.2f} s  {result.reason or 'proved'}", flush=True)
     median = statistics.median(seconds for _, seconds in runs)

@@ -5,14 +5,11 @@ python benchmarks/simulation.py
 Times are CPU seconds, child processes included, and the least of three tries.
 """
 
-import os
-import subprocess
-import sys
-import time
 from contextlib import ExitStack
 
 import numpy as np
 from scipy.integrate import solve_ivp
+from timing import PROGRAM, least_seconds, process_cost
 
 import marvel_gen
 from hil_sim.campaign import Campaign, Plan
@@ -25,27 +22,6 @@ PEER_RUNS = 20
 OSCILLATOR = marvel_gen.load("oscillator")
 STEPS = OSCILLATOR.spec.steps
 PERIOD = float(OSCILLATOR.plant.period)
-
-
-def cpu_seconds(work):
-    def now():
-        return time.process_time() + os.times().children_user + os.times().children_system
-
-    tries = []
-    for _ in range(3):
-        start = now()
-        work()
-        tries.append(now() - start)
-    return min(tries)
-
-
-def whole_process(*arguments):
-    """Its peak memory in MB."""
-    program = "from marvel_gen.cli.app import main; main()"
-    child = subprocess.Popen([sys.executable, "-c", program, *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss / 1024
 
 
 def van_der_pol(_, x, u):
@@ -80,8 +56,8 @@ def against_solve_ivp():
     tolerance = 1e-3
     while (peer_error := np.abs(peer_ends(runs, tolerance) - truth).max()) > max(error, 1e-12):
         tolerance /= 10
-    peer = cpu_seconds(lambda: peer_ends(runs, tolerance)) * RUNS / PEER_RUNS
-    ours = cpu_seconds(lambda: marvel_gen.simulate(OSCILLATOR, runs=RUNS, steps=STEPS))
+    peer = least_seconds(lambda: peer_ends(runs, tolerance)) * RUNS / PEER_RUNS
+    ours = least_seconds(lambda: marvel_gen.simulate(OSCILLATOR, runs=RUNS, steps=STEPS))
     campaign, _ = closed_loop(OSCILLATOR, "host", RUNS)
     print(f"solve_ivp, DOP853 at {tolerance:.0e}: {peer:.1f} s, error {peer_error:.0e}")
     print(f"the closed loop alone: {campaign:.3f} s, error {error:.0e}; {peer / campaign:.0f} x")
@@ -97,18 +73,19 @@ def closed_loop(problem, device, runs):
             session.connect(stack)
             outcomes.append(Campaign(session.bench, Plan(problem.spec.steps, count)).run())
 
-    idle = cpu_seconds(lambda: run(0))
-    seconds = cpu_seconds(lambda: run(runs)) - idle
+    idle = least_seconds(lambda: run(0))
+    seconds = least_seconds(lambda: run(runs)) - idle
     assert outcomes[-1].passed
     return seconds, outcomes[-1].covered.steps
 
 
 def main():
-    command = "sim", "oscillator", "--runs"
-    seconds = cpu_seconds(lambda: whole_process(*command, str(RUNS)))
+    command = PROGRAM, "sim", "oscillator", "--runs"
+    seconds = least_seconds(lambda: process_cost([*command, str(RUNS)]))
     print(f"{RUNS} oscillator runs, whole process: {seconds:.2f} s")
     for runs in RUNS, 10 * RUNS:
-        print(f"peak memory for {runs} runs: {whole_process(*command, str(runs)):.0f} MB")
+        megabytes = process_cost([*command, str(runs)]).megabytes
+        print(f"peak memory for {runs} runs: {megabytes:.0f} MB")
     against_solve_ivp()
     for name in "oscillator", "motor_current":
         for device in "cortex-m0", "cortex-m4f", "rv32":

@@ -1,4 +1,4 @@
-"""Repeated `marvel_gen.verify` against tuned Flow*, and the whole `emit` process.
+"""Repeated `marvel_gen.verify` against tuned Flow*.
 
     python benchmarks/verification.py [--flowstar DIR]
 
@@ -8,14 +8,13 @@ plain Python loop.
 """
 
 import argparse
-import os
-import resource
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from statistics import geometric_mean
+
+from timing import least_seconds, plain_loop
 
 import marvel_gen
 
@@ -25,20 +24,8 @@ RECORDED_LOOP_MS = 8.2
 OTHERS = "oscillator", "pendulum", "motor_current", "heater", "mountain_car", "pong"
 
 
-def best_ms(action, seconds=1.0):
-    """The least of at least three timings: noise only ever adds."""
-    timings, end = [], time.perf_counter() + seconds
-    while len(timings) < 3 or time.perf_counter() < end:
-        start = time.perf_counter()
-        action()
-        timings.append(time.perf_counter() - start)
-    return 1e3 * min(timings)
-
-
-def plain_loop():
-    x = 0
-    for i in range(300_000):
-        x = x * 0.5 + i
+def best_ms(action):
+    return 1e3 * least_seconds(action, time.perf_counter, keep_on=1.0)
 
 
 def verify_ms(name):
@@ -74,25 +61,7 @@ def compare(flowstar):
         print(f"{name:14}{verify_ms(name):10.3f}")
 
 
-def whole_process():
-    program = Path(sys.executable).with_name("marvel-gen")
-    with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | {"MARVEL_GEN_CACHE": folder}
-
-        def run(*arguments):
-            subprocess.run([program, *arguments], env=environment, capture_output=True, check=True)
-
-        emit = "emit", "oscillator", "--target", "c", "-o", folder
-        start = time.perf_counter()
-        run(*emit)
-        megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-        print(f"emit, first time  {time.perf_counter() - start:6.2f} s, {megabytes:.0f} MB")
-        print(f"emit, warm        {best_ms(lambda: run(*emit)) / 1e3:6.2f} s")
-        print(f"--help            {best_ms(lambda: run('--help')) / 1e3:6.2f} s")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--flowstar", type=Path, metavar="DIR")
     compare(parser.parse_args().flowstar)
-    whole_process()
