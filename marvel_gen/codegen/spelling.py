@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from marvel_gen.errors import InputError
 from marvel_gen.problem.model import Problem
 
+RENAME = "Give another --name, or `name` under [emit]."
+
 
 def _spelt_out(character: str) -> str:
     if character.isascii():
@@ -44,7 +46,8 @@ def identifiers(names: Iterable[str], is_reserved: Callable[[str], bool]) -> dic
 def code_name(problem: Problem, name: str | None = None) -> str:
     """What files and symbols are called: this name, else the file's `emit.name`, else its stem."""
     if name is None:
-        name = problem.emit.name or re.sub(r"\W+", "_", in_ascii(problem.name))
+        stem = re.sub(r"\W+", "_", in_ascii(problem.name))
+        name = problem.emit.name or re.sub("^(?![A-Za-z])_*", "controller_", stem)[:100]
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]{0,99}", name):
         fix = "Give a --name of up to 100 ASCII letters, digits and `_` that starts with a letter."
         raise InputError(f"{name!r} cannot name the code", fix)

@@ -69,7 +69,10 @@ def test_hostile_text_stays_in_its_comment(tmp_path):
     assert_equals_interpreter(tmp_path, problem, as_if_proved(problem), rows=24)
 
 
-@pytest.mark.parametrize(("stem", "name"), [("my-motor v2", "my_motor_v2"), ("régler", "regler")])
+@pytest.mark.parametrize(
+    ("stem", "name"),
+    [("my-motor v2", "my_motor_v2"), ("régler", "regler"), ("2-dof", "controller_2_dof")],
+)
 def test_a_stem_becomes_a_name(stem, name):
     assert code_name(replace(controller("u = x"), name=stem)) == name
 

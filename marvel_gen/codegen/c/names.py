@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from marvel_gen.codegen.interface import MASK, STEPS, Role, Slot, state_slots
-from marvel_gen.codegen.spelling import identifiers
+from marvel_gen.codegen.spelling import RENAME, identifiers
 from marvel_gen.errors import InputError
 from marvel_gen.program.kernel import Kernel, Status
 
@@ -45,7 +45,7 @@ def is_reserved(identifier: str) -> bool:
 class Names:
     def __init__(self, kernel: Kernel, name: str) -> None:
         if _HEADERS.fullmatch(name):
-            raise InputError(f"{name}.h would hide a standard header", "Give another --name.")
+            raise InputError(f"{name}.h would hide a standard header", RENAME)
         if len(kernel.inputs) > MAX_SENSORS:
             cause = f"emitted C takes at most {MAX_SENSORS} sensors"
             raise InputError(cause, "List only those that the program reads in [sensors].")

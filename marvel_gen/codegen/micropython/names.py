@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from marvel_gen.codegen.interface import MASK, STEPS, Role, Slot, state_slots
-from marvel_gen.codegen.spelling import identifiers
+from marvel_gen.codegen.spelling import RENAME, identifiers
 from marvel_gen.errors import InputError
 from marvel_gen.program.counts import FIXED
 from marvel_gen.program.kernel import Kernel
@@ -23,7 +23,7 @@ _MODULES = re.compile(
 def module_files(name: str, kernel: Kernel) -> list[str]:
     """Each is the whole controller. A port with no viper cannot compile a file that has any."""
     if keyword.iskeyword(name) or _MODULES.fullmatch(name):
-        raise InputError(f"`{name}` already means something to MicroPython", "Give another --name.")
+        raise InputError(f"`{name}` already means something to MicroPython", RENAME)
     return [f"{name}.py", f"{name}_viper.py"] if kernel.format is FIXED else [f"{name}.py"]
 
 
