@@ -9,7 +9,7 @@ from typing import TextIO
 import numpy as np
 
 from hil_sim.system import Floats
-from hil_sim.traces import CsvWriter
+from hil_sim.traces import STATUS, CsvWriter
 
 VERSION = 1  # must rise whenever a seed comes to mean other runs
 _TITLE = "# marvel-gen recording, format "
@@ -73,19 +73,21 @@ def first_departure(old: Floats, new: Floats, allowed: Floats) -> tuple[int, int
 
 def read_recording(text: str) -> Recording:
     title, settings, *table = [*text.splitlines(), "", ""]
+    title = title.rstrip(", ")  # a spreadsheet pads each row
     if not title.startswith(_TITLE):
         raise FormatError("is not a recording")
-    if title.strip() != f"{_TITLE}{VERSION}":
+    if title != f"{_TITLE}{VERSION}":
         raise FormatError(f"is in format {title.removeprefix(_TITLE)}, not {VERSION}")
-    reader = csv.reader(table)
+    reader = csv.reader(table, skipinitialspace=True)
     try:
         stated = _SETTINGS.fullmatch(settings)
         if not stated or not 0 <= (tolerance := float(stated[3])) < 1:
             raise ValueError("expected a seed, the steps and a tolerance below 1")
-        columns = next(reader)
-        rows = np.array([_numbers(cells, len(columns)) for cells in reader if cells])
-        if not rows.size:
-            raise ValueError("expected samples")
+        if (columns := next(reader))[:2] != ["run", "step"] or columns[-1] != STATUS:
+            raise ValueError(f"expected names with commas between, from `run,step` to `{STATUS}`")
+        rows = np.array([_numbers(cells, len(columns)) for cells in reader if any(cells)])
+        if not rows.size or set(rows[:, 0]) != set(range(len(set(rows[:, 0])))):
+            raise ValueError("expected samples of runs 0, 1 and so on")
     except (ValueError, csv.Error) as error:
         raise FormatError(f"line {reader.line_num + 2}: {error}") from None
     return Recording(int(stated[1]), int(stated[2]), tolerance, columns, rows)

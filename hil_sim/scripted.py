@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -26,6 +26,8 @@ class Signal:
 
     def switches(self, start: float, end: float) -> Iterator[tuple[float, float]]:
         """When, from `start` to below `end`, it takes another value, and which."""
+        if len(self.values) == 1:
+            return
         for index in range(max(math.ceil(start / self.every), 1), math.ceil(end / self.every)):
             before, after = (self.values[i % len(self.values)] for i in (index - 1, index))
             if before != after:
@@ -91,7 +93,7 @@ def objections(script: Script, system: System) -> Iterator[str]:
     yield from _outside("the latency", script.latency.values, *plant.latency)
     for name, parameter in plant.parameters.items():
         hold = math.inf if parameter.hold is None else parameter.hold / plant.period
-        jumps = [0, *(when for when, _ in script.signals[name].switches(0, script.steps))]
+        jumps = chain([0], (when for when, _ in script.signals[name].switches(0, script.steps)))
         if any(later - earlier < hold * (1 - _ROUNDING) for earlier, later in pairwise(jumps)):
             yield f"{name} jumps sooner than it may"
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, FiniteFloat
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from marvel_gen import __version__
 from marvel_gen.codegen.backends import backend
@@ -21,6 +21,7 @@ from marvel_gen.program.loading import load, loads
 
 PATTERN = "*.cert.json"
 _LIBRARIES = ("numba", "numpy", "pycparser", "z3-solver")
+_FileName = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
 
 class _Record(BaseModel):
@@ -30,9 +31,9 @@ class _Record(BaseModel):
 class Source(_Record):
     """Where the problem is: a file, a built-in, or, if it came from a string, here."""
 
-    name: str
+    name: _FileName
     sha256: str
-    path: str | None = None  # from the certificate's folder
+    path: _FileName | None = None  # from the certificate's folder
     text: str | None = None
 
     def problem(self, folder: Path) -> Problem:

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from marvel_gen import __version__
 from marvel_gen.codegen.backends import print_files
 from marvel_gen.codegen.equivalence import code_fault
-from marvel_gen.codegen.seal import has_seal, is_intact
+from marvel_gen.codegen.seal import has_seal
 from marvel_gen.codegen.spelling import code_name
 from marvel_gen.errors import InputError
 from marvel_gen.gate.certificate import PATTERN, Certificate, certify, digest, source_of
@@ -58,7 +58,7 @@ def check(
             covered |= certificate.files.keys()
             _check(certificate, root, partial(verify, timeout=timeout, executor=executor))
             passed.append(path.name)
-        except (_Failure, InputError) as failure:
+        except (_Failure, InputError, OSError) as failure:
             failures[path.name] = str(failure)
     for path in sorted(root.iterdir()):
         is_loose = path.suffix in _CODE_SUFFIXES and path.name not in covered and path.is_file()
@@ -70,15 +70,13 @@ def check(
 
 
 def _read_certificate(path: Path) -> Certificate:
+    """Its layout does not matter, nor its seal: each claim is proved again."""
     try:
-        certificate = Certificate.model_validate_json(text := read_text(path))
+        return Certificate.model_validate_json(path.read_text("utf-8-sig", errors="replace"))
     except ValidationError as error:
         first = error.errors()[0]
         where = "".join(f"{part}: " for part in first["loc"])
         raise _Failure(f"not a certificate of format 1: {where}{first['msg']}") from None
-    if not is_intact(text):
-        raise _Failure("the certificate has been edited")
-    return certificate
 
 
 def _check(certificate: Certificate, folder: Path, gate_1: Callable[..., Verification]) -> None:
@@ -101,13 +99,13 @@ def _check(certificate: Certificate, folder: Path, gate_1: Callable[..., Verific
 
 
 def _certified_files(certificate: Certificate, folder: Path) -> dict[str, str]:
-    files = {}
+    files, present = {}, {path.name for path in folder.iterdir() if path.is_file()}
     for name, expected in certificate.files.items():
-        if Path(name).name != name or not (folder / name).is_file():
+        if name not in present:
             raise _Failure(f"{name} is missing")
         files[name] = read_text(folder / name)
         if digest(files[name]) != expected:
-            raise _Failure(f"{name} has changed since it was certified")
+            raise _Failure(f"{name} has changed since it was certified; formatting counts too")
     return files
 
 

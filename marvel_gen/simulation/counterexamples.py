@@ -62,9 +62,10 @@ def read_counterexample(path: Location) -> Counterexample:
     """The file holds all that `verify --json` printed, or just its `counterexample`."""
     fix = "Write one with `marvel-gen verify PROBLEM --json > FILE.json`."
     with located(file=str(path)):
+        text = read_text(path)
         try:
-            document = json.loads(read_text(path))
-        except (json.JSONDecodeError, RecursionError) as error:
+            document = json.loads(text)
+        except (ValueError, RecursionError) as error:
             raise InputError(f"is not JSON: {error}", fix) from None
         if isinstance(document, dict) and "scenario" not in document:
             document = document.get("counterexample")

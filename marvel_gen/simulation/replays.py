@@ -71,7 +71,8 @@ def _replay_counterexample(
 
 def _replay_log(session: Session, log: Log, csv: Location | None, tolerance: float) -> Simulation:
     problem, readings = session.subject.problem, representable(session.subject.kernel, log.readings)
-    if session.subject.kernel.format is FIXED and (odd := np.argwhere(log.readings % 1 > 0)).size:
+    odd = np.argwhere(np.floor(log.readings) < log.readings)
+    if session.subject.kernel.format is FIXED and odd.size:
         fix = "In fixed point, log the counts that the code was given."
         raise InputError(f"line {log.lines[odd[0, 0]]} of the log has a fraction", fix)
     with ExitStack() as stack:

@@ -1,5 +1,6 @@
 """Random changes to a text, most of which leave it well-formed."""
 
+import json
 import re
 
 _TOKEN = re.compile(r"\d[\w.]*(?:(?<=e)[-+]\d+f?)?|(?:\w|->|\.(?=\w))+|[-+*/<>=!&|]+|\S")
@@ -9,6 +10,8 @@ _NUMBERS = """0 1 2 31 32 255 256 65535 32768 1073741823 1073741824 2147483648 0
 _TYPES = "float double int bool int8_t uint8_t int16_t uint16_t int32_t uint32_t uint64_t".split()  # noqa: SIM905
 _WRAPPERS = "({})", "-{}", "- -{}", "+{}", "!{}", "~{}", "not {}", "int({})", "(int32_t){}", "{}[0]"
 _ODD = [*"\0\t\n\r\f\x1a\x85\ufeff\u2028\\\"'`#@$;:,.()[]{}?*-=e9", "/*", "*/", "<%", "9" * 5000]
+_WORDS = ["", ".", "..", "a\0b", "\ud800", "x" * 5000, "fixed", "micropython", "size", "smooth"]
+_VALUES = [None, True, 0, -1, 2, 10**7, 10**400, 1e-300, 2**-16, 0.5, 1e308, -1e308, [], {}, [0, 1]]
 _SPARE = {
     "c": ["{type} spare = {value};", "if ({value}) {{ }}", "{word} = {value};", "return {value};"],
     "py": ["spare = {value}", "if {value}: spare = 0", "{word} = {value}", "return {value}"],
@@ -24,6 +27,21 @@ def mutated(text, rng, language=None):
         elif text.strip():
             text = rng.choice(changes)(text, rng)
     return text
+
+
+def mutated_json(text, rng):
+    """One entry, at any depth, is dropped, renamed or given another value."""
+    parent = document = json.loads(text)
+    while True:
+        key = rng.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
+        if not (isinstance(parent[key], dict | list) and parent[key] and rng.random() < 0.85):
+            break
+        parent = parent[key]
+    if rng.random() < 0.8:
+        parent[key] = rng.choice(_WORDS if rng.random() < 0.4 else _VALUES)
+    elif (value := parent.pop(key)) and isinstance(parent, dict):
+        parent[rng.choice(_WORDS)] = value
+    return json.dumps(document)
 
 
 def _spliced(match, new):

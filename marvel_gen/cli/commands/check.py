@@ -29,5 +29,6 @@ def command(
         for name, reason in result.failures.items():
             typer.echo(f"{folder / name}: {reason}", err=True)
         if result.failures:
-            typer.echo("Not proved. Run `marvel-gen emit` again to replace the files.", err=True)
+            fix = "Delete any file that was edited, and run `marvel-gen emit` again."
+            typer.echo(f"Not proved. {fix}", err=True)
     raise typer.Exit(Exit.DONE if result.proved else Exit.REFUSED)
