@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -12,6 +13,8 @@ from marvel_gen.errors import InputError, import_extra
 from marvel_gen.parallel.shipping import release, require_same_release
 
 _CONNECTING = 3  # seconds
+# loky starts a process that frees the pool's locks after Ctrl-C, and would complain that it had to.
+_QUIET_TRACKER = "ignore:resource_tracker"
 
 
 @contextmanager
@@ -19,9 +22,11 @@ def processes(count: int) -> Iterator[Executor]:
     """They are killed at the end. Unlike the standard pool's, they never import the main script."""
     from loky import ProcessPoolExecutor  # type: ignore[import-untyped]
 
+    sys.warnoptions.append(_QUIET_TRACKER)
     pool = ProcessPoolExecutor(
         count, initializer=_follow, initargs=(os.getpid(),), env={"OPENBLAS_NUM_THREADS": "1"}
     )
+    sys.warnoptions.remove(_QUIET_TRACKER)
     try:
         yield pool
     finally:

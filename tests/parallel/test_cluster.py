@@ -9,12 +9,14 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import pytest
 from support.executors import local_cluster
 
 import marvel_gen
 from marvel_gen.parallel import crew, executors, shipping
+from marvel_gen.simulation import sharing
 from marvel_gen.verification import batches, lookahead
 
 FILES = "b2", "b5", "mountain_car", "pendulum"
@@ -49,6 +51,21 @@ def test_the_command_gives_the_same_on_a_cluster(client, marvel_gen_cli):
     )
     assert (status, json.loads(out), err) == (1, {"problems": here}, "")
     assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) == 4
+
+
+def test_a_certificate_is_the_same_from_a_cluster(client, marvel_gen_cli):
+    there = "--scheduler", client.scheduler.address
+    assert marvel_gen_cli("emit", "mountain_car", "-o", "here").status == 0
+    assert marvel_gen_cli("emit", "mountain_car", "-o", "there", *there)[::2] == (0, "")
+    files = [{p.name: p.read_bytes() for p in Path(name).iterdir()} for name in ("here", "there")]
+    assert files[0] == files[1]
+
+
+def test_a_campaign_is_the_same_on_a_cluster(client, marvel_gen_cli, monkeypatch):
+    command = "sim", "pendulum", "--runs", 3000, "--steps", 5, "--device", "kernel", "--json"
+    here = marvel_gen_cli(*command)
+    monkeypatch.setattr(sharing, "_WORTH_SHARING", 0.0)
+    assert marvel_gen_cli(*command, "--scheduler", client.scheduler.address) == here
 
 
 def test_a_pool_of_processes_gives_the_same_proof(pool, caplog):
