@@ -35,7 +35,7 @@ def pool():
 
 
 @pytest.fixture(autouse=True)
-def sharing(monkeypatch):
+def share_at_once(monkeypatch):
     monkeypatch.setattr(lookahead, "_ALONE", 0.0)
     monkeypatch.setattr(batches, "_ALONE", -1.0)
 
