@@ -131,9 +131,7 @@ def test_affine_leaves_are_cut_where_the_law_bends_and_not_at_its_zero():
     commands = 2 * readings[:, :1].clip(-0.3, 0.3) + readings[:, 1:]
     root = fit_tree(Examples(readings, commands, np.ones(4000)), 5, False, Guards.AXES, seed=0)
     tree = Tree(("x", "v"), {"u": (-np.inf, np.inf)}, root)
-    assert np.abs(tree(readings) - commands).mean() < 0.03
-    near_zero = np.array([[-0.05, 0], [0.05, 0]])
-    assert tree(near_zero)[:, 0] == pytest.approx([-0.1, 0.1], abs=0.03)
+    assert np.abs(tree(readings) - commands).max() < 0.03
 
 
 def test_an_affine_law_is_not_cut_at_all():

@@ -9,7 +9,7 @@ import numpy as np
 
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.errors import InputError, import_extra
-from marvel_gen.synthesis.extraction.affine_trees import grow
+from marvel_gen.synthesis.extraction.affine_trees import AffineTree
 from marvel_gen.synthesis.extraction.trees import Leaf, Node, Tree, constant_leaf, split
 
 _DEEPEST = 24
@@ -75,12 +75,13 @@ def _with_constant_leaves(
 
 def _with_affine_leaves(features: Floats, examples: Examples, leaves: int, guard: GuardOf) -> Node:
     readings, commands, _ = examples
-    cuts, rows = grow(features, _standard(readings), _standard(commands), leaves, _DEEPEST)
+    tree = AffineTree(features, _standard(readings), _standard(commands))
+    tree.grow(leaves, _DEEPEST)
 
     def node(*path: bool) -> Node:
-        if path in rows:
-            return _affine_leaf(readings[rows[path]], commands[rows[path]])
-        _, feature, value = cuts[path]
+        if (rows := tree.rows.get(path)) is not None:
+            return _affine_leaf(readings[rows], commands[rows])
+        _, feature, value = tree.cuts[path]
         return split(*guard(feature, value), node(*path, False), node(*path, True))
 
     return node()
