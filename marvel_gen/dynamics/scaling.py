@@ -44,18 +44,11 @@ def _samples(problem: Problem, kernel: Kernel) -> Samples:
 
     spec, simulator = problem.spec, Simulator(problem, kernel)
     steps = min(spec.steps * (_FOREVER_HORIZONS if spec.forever else 1), _LONGEST_RUN)
-    half = min(max(_PERIODS // steps, 4), _MOST_RUNS) // 2
-    space, random = simulator.space(steps), np.random.default_rng(0)
-    points = np.concatenate([space.corners(half, random), space.samples(half, random)])
-    log = simulator.start(space.scenarios(points)).advance(steps, keep_rows=True)
-    ends = ~(log.during >= 0).all(axis=2)
-    if spec.goal and not spec.forever:
-        ends |= log.goal[..., 0] >= 0
-    running = np.cumsum(ends, axis=1) == ends
-    samples = {Reading(name): log.rows[..., row] for name, row in simulator.loop.readings.items()}
+    rows, running = simulator.typical_runs(min(max(_PERIODS // steps, 4), _MOST_RUNS), steps)
+    samples = {Reading(name): rows[..., row] for name, row in simulator.loop.readings.items()}
     before = {}
     for memory in kernel.memory:
-        after = log.rows[:, :-1, simulator.loop.memory[memory.name]]
+        after = rows[:, :-1, simulator.loop.memory[memory.name]]
         before[Variable(memory.name)] = np.insert(after, 0, memory.initial, axis=1)
     table = np.array([values[running] for values in (*samples.values(), *before.values())])
     known = np.nan_to_num(table)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from marvel_gen.dynamics.fallbacks import BAD_READING, with_fallbacks
 from marvel_gen.dynamics.loop import Kind, Loop
@@ -60,6 +61,18 @@ class Simulator:
     ) -> "Runs":
         """A run for each table of constants and each scenario, in that order."""
         return Runs(self, scenarios, self.constants[None] if tables is None else tables, accuracy)
+
+    def typical_runs(self, count: int, steps: int) -> tuple[Floats, NDArray[np.bool_]]:
+        """The rows [run, period, row] of seeded runs, half of them from corners, and the periods
+        up to the one in which each ends or breaks the spec.
+        """
+        spec, space, random = self.problem.spec, self.space(steps), np.random.default_rng(0)
+        points = space.corners(count // 2, random), space.samples(count // 2, random)
+        log = self.start(space.scenarios(np.concatenate(points))).advance(steps, keep_rows=True)
+        ends = ~(log.during >= 0).all(axis=2)
+        if spec.goal and not spec.forever:
+            ends |= log.goal[..., 0] >= 0
+        return log.rows, np.cumsum(ends, axis=1) == ends
 
 
 class Runs:
