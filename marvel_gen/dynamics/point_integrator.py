@@ -137,27 +137,52 @@ def _implicit_step(field: Field, time: float, step: float, scratch: Floats) -> N
 
 
 @compiled
+def _set_out(registers: Floats, scratch: Floats) -> bool:
+    """Keep the states as the step's origin. False if one has escaped, or has no slope."""
+    for i in range(scratch.shape[1]):
+        scratch[_ORIGIN, i] = registers[FIRST_STATE + i]
+        if scratch[0, i] != scratch[0, i]:
+            registers[FIRST_STATE + i] = math.nan
+        size = abs(registers[FIRST_STATE + i])
+        if not size <= ESCAPE:
+            return False
+        if size > scratch[_PEAK, i]:
+            scratch[_PEAK, i] = size
+    return True
+
+
+@compiled
+def _relative_error(scratch: Floats, tolerance: float) -> float:
+    """At most 1 for a step that may be taken."""
+    error = 1e-10
+    for i in range(scratch.shape[1]):
+        error += abs(scratch[_ERROR, i]) / (tolerance * scratch[_PEAK, i])
+    return error
+
+
+@compiled
+def _growth(error: float) -> float:
+    """By how much to lengthen a step that had this error. A NaN shortens it most."""
+    if error < 2e-4:
+        return 5.0
+    return float(0.9 * error ** (-1 / _ORDER)) if error < 2e3 else 0.2
+
+
+@compiled
 def integrate(
     field: Field, end: float, tolerance: float, most_attempts: float, pace: Floats, scratch: Floats
 ) -> bool:
     """Move the states and `elapsed` on to `end`. False if they escape, or the attempts run out."""
-    states, registers, fresh = field.tape.outputs, field.registers, False
+    registers, has_slope = field.registers, False
     time = registers[field.elapsed]
     span = end - time
     pace[_SPANS] += 1
     most_attempts += 4 * pace[_SPANS]  # the step that any span takes is not the plant's fault
     while time < end:
-        if not fresh:
+        if not has_slope:
             _slope(field, time, scratch, 0)
-        for i in range(states):
-            scratch[_ORIGIN, i] = registers[FIRST_STATE + i]
-            if scratch[0, i] != scratch[0, i]:
-                registers[FIRST_STATE + i] = math.nan
-            size = abs(registers[FIRST_STATE + i])
-            if not size <= ESCAPE or pace[ATTEMPTS] > most_attempts:
-                return False
-            if size > scratch[_PEAK, i]:
-                scratch[_PEAK, i] = size
+        if not _set_out(registers, scratch) or pace[ATTEMPTS] > most_attempts:
+            return False
         last = pace[STEP] >= end - time
         step = end - time if last else pace[STEP]
         stiff = pace[_STIFF_SIGNS] >= _STIFF_AFTER
@@ -168,20 +193,16 @@ def integrate(
         else:
             pace[_STIFF_SIGNS] *= 0.95
         pace[ATTEMPTS] += 4 if stiff else 1
-        error = 1e-10
-        for i in range(states):
-            error += abs(scratch[_ERROR, i]) / (tolerance * scratch[_PEAK, i])
+        error = _relative_error(scratch, tolerance)
+        if not (last and error <= 0.5):  # a step that was cut short says little about the pace
+            pace[STEP] = step * _growth(error)
         if error <= 1:
-            time = end if last else time + step
-            if not last or error > 0.5:
-                pace[STEP] = step * (5 if error < 2e-4 else 0.9 * error ** (-1 / _ORDER))
-            for i in range(states):
+            time, has_slope = end if last else time + step, not stiff
+            for i in range(scratch.shape[1]):
                 scratch[0, i] = scratch[_STAGES - 1, i]
-            fresh = not stiff
         else:
-            pace[STEP] = step * (0.9 * error ** (-1 / _ORDER) if error < 2e3 else 0.2)
-            for i in range(states):
+            has_slope = True
+            for i in range(scratch.shape[1]):
                 registers[FIRST_STATE + i] = scratch[_ORIGIN, i]
-            fresh = True
     registers[field.elapsed] = end
     return True

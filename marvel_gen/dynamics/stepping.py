@@ -152,45 +152,51 @@ def _shake(registers: Floats, rows: int, size: float, seed: float) -> None:
             registers[row] *= 1 + size * math.sin(seed * (row + 0.5))
 
 
+@compiled
+def _period(
+    wiring: Wiring, field: Field, fleet: Fleet, run: int, accuracy: Accuracy, log: Log, period: int
+) -> int:
+    """From one sample's readings to the next one's. Gives the run's fate."""
+    code, constants, registers = wiring.code, field.constants, field.registers
+    if accuracy.shake:
+        seed = accuracy.shake * 1e17 + registers[wiring.step]
+        _shake(registers, wiring.plant_rows, accuracy.shake, seed)
+    if not execute(code, wiring.control, constants, registers):
+        return Fate.UNDEFINED.value
+    log.bad_reading[run, period] = registers[wiring.bad_reading]
+    for row in range(log.rows.shape[2]):
+        log.rows[run, period, row] = registers[row]
+    if wiring.continuous:
+        moved = _flow(wiring, field, fleet, run, accuracy, log, period)
+        fate = Fate.RUNNING.value if moved else Fate.TOO_COSTLY.value
+    else:
+        _watch(field, wiring.safe, log.during[run], period)
+        moved = execute(code, wiring.plant, constants, registers)
+        fate = Fate.RUNNING.value if moved else Fate.UNDEFINED.value
+    fate = _fate(registers, wiring.plant.outputs, fate)
+    if fate > Fate.ESCAPED.value:
+        return fate
+    execute(code, wiring.tick, constants, registers)
+    registers[wiring.elapsed] = 0.0
+    _switch_signals(wiring, registers, fleet.every[run], fleet.levels[run], 0.0)
+    registers[wiring.pending] = 0.0
+    _watch(field, wiring.safe, log.after[run], period)
+    _watch(field, wiring.goal, log.goal[run], period)
+    defined = execute(code, wiring.sense, constants, registers)
+    return fate if defined or fate == Fate.ESCAPED.value else Fate.UNDEFINED.value
+
+
 @entry_point
 def advance(wiring: Wiring, fleet: Fleet, accuracy: Accuracy, log: Log, starting: bool) -> None:
     """Fill the log. Runs begin and end just after their readings were taken."""
-    code, states = wiring.code, wiring.plant.outputs
     for run in range(len(fleet.fates)):
         constants, registers = fleet.constants[run], fleet.registers[run]
-        field = Field(code, wiring.plant, wiring.elapsed, constants, registers)
-        defined = True
+        field = Field(wiring.code, wiring.plant, wiring.elapsed, constants, registers)
         if starting:
-            execute(code, wiring.start, constants, registers)
-            defined = execute(code, wiring.sense, constants, registers)
+            execute(wiring.code, wiring.start, constants, registers)
+            if not execute(wiring.code, wiring.sense, constants, registers):
+                fleet.fates[run] = Fate.UNDEFINED.value
         for period in range(log.goal.shape[1]):
             if fleet.fates[run] != Fate.RUNNING.value:
                 break
-            if accuracy.shake:
-                seed = accuracy.shake * 1e17 + registers[wiring.step]
-                _shake(registers, wiring.plant_rows, accuracy.shake, seed)
-            if not (defined and execute(code, wiring.control, constants, registers)):
-                fleet.fates[run] = Fate.UNDEFINED.value
-                break
-            log.bad_reading[run, period] = registers[wiring.bad_reading]
-            for row in range(log.rows.shape[2]):
-                log.rows[run, period, row] = registers[row]
-            if wiring.continuous:
-                moved = _flow(wiring, field, fleet, run, accuracy, log, period)
-                fate = Fate.RUNNING.value if moved else Fate.TOO_COSTLY.value
-            else:
-                _watch(field, wiring.safe, log.during[run], period)
-                moved = execute(code, wiring.plant, constants, registers)
-                fate = Fate.RUNNING.value if moved else Fate.UNDEFINED.value
-            fleet.fates[run] = _fate(registers, states, fate)
-            if fleet.fates[run] > Fate.ESCAPED.value:
-                break
-            execute(code, wiring.tick, constants, registers)
-            registers[wiring.elapsed] = 0.0
-            _switch_signals(wiring, registers, fleet.every[run], fleet.levels[run], 0.0)
-            registers[wiring.pending] = 0.0
-            _watch(field, wiring.safe, log.after[run], period)
-            _watch(field, wiring.goal, log.goal[run], period)
-            defined = execute(code, wiring.sense, constants, registers)
-        if not defined and fleet.fates[run] == Fate.RUNNING.value:
-            fleet.fates[run] = Fate.UNDEFINED.value
+            fleet.fates[run] = _period(wiring, field, fleet, run, accuracy, log, period)
