@@ -35,6 +35,11 @@ def controller_of(problem: Problem) -> Controller:
     return problem.controller
 
 
+def require_choice(choice: str, literal: object) -> None:
+    if choice not in get_args(literal):
+        raise InputError(f"`{choice}` is not a choice", suggestion(choice, get_args(literal)))
+
+
 def choose_build(
     problem: Problem,
     target: Target | None = None,
@@ -43,8 +48,8 @@ def choose_build(
 ) -> Build:
     """The given choices, with the problem file's for the rest."""
     for choice, kind in (target, Target), (numbers, Numbers), (branches, Branches):
-        if choice is not None and choice not in get_args(kind):
-            raise InputError(f"`{choice}` is not a choice", suggestion(choice, get_args(kind)))
+        if choice is not None:
+            require_choice(choice, kind)
     return Build(
         target or problem.emit.target,
         numbers or problem.emit.numbers,

@@ -4,15 +4,16 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 import tomlkit
 
 from marvel_gen.dynamics.tape import Floats
-from marvel_gen.errors import InputError, import_extra, suggestion
+from marvel_gen.errors import InputError, import_extra
 from marvel_gen.problem.model import Numbers, Problem, Target
 from marvel_gen.program.loading import loads
+from marvel_gen.program.lowering import require_choice
 from marvel_gen.synthesis.extraction.imitation import Imitation, Method, roll_out
 from marvel_gen.synthesis.extraction.oracles import FilePath, Oracle, Policy, load_oracle
 from marvel_gen.synthesis.extraction.proving import Examiner
@@ -51,9 +52,8 @@ def extract(
     A tree may lose the share `tolerance` of the reward that the oracle gains over chance.
     A timeout or an interrupt (Ctrl-C) ends the search with the best tree so far.
     """
-    for choice, kind in (method, Method), (splits, Splits):
-        if choice not in get_args(kind):
-            raise InputError(f"`{choice}` is not a choice", suggestion(choice, get_args(kind)))
+    require_choice(method, Method)
+    require_choice(splits, Splits)
     if seed < 0 or max_nodes < 1 or not tolerance >= 0:
         raise InputError("seed and tolerance must be 0 or more, and max_nodes 1 or more")
     import_extra("sklearn.tree")
