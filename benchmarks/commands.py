@@ -34,6 +34,7 @@ COMMANDS = {
     "glue name {}.toml": "small tree",
     "verify {}.toml": "small wide long tree wide_broken",
     "emit {}.toml": "small wide tree",
+    "emit {}": "oscillator heater",
     "emit {}.toml --numbers fixed --target micropython": "small tree",
     "check {}": "small tree",
     "arduino {}.toml": "small tree",
@@ -106,7 +107,7 @@ def measurements(chosen):
 def table(pattern):
     """Returns how many rows failed."""
     subprocess.run(WORKLOADS, check=True)
-    subprocess.run([PROGRAM, "verify", "small.toml", "b5", "heater"], capture_output=True)
+    process_cost([PROGRAM, "verify", "oscillator", "b5"], status=1)  # compiles all there is
     yardstick, failures = least_seconds(plain_loop, keep_on=0.5), 0
     print(f"The yardstick, 300,000 rounds of `x = x*0.5 + i`, takes {1e3 * yardstick:.1f} ms.\n")
     print(f"| {'Row':62} |  Wall s |   CPU s | Yardsticks |    MB |\n|---|--:|--:|--:|--:|")
