@@ -24,8 +24,9 @@ def proofs(paths, executor):
     return [r.to_json() for r in verify_all(list(map(marvel_gen.load, paths)), executor=executor)]
 
 
-def search(function, name, executor, **options):
-    return function(marvel_gen.load(name), executor=executor, **options).problem.text
+def repair(name, branches, executor):
+    problem = marvel_gen.load(name)
+    return marvel_gen.repair(problem, branches=branches, executor=executor).problem.text
 
 
 def campaign(name, runs, executor):
@@ -36,13 +37,12 @@ CASES = {
     "verify servo": partial(proofs, [PROBLEMS / "servo.toml"]),
     "verify two_tanks": partial(proofs, [PROBLEMS / "two_tanks.toml"]),
     "verify all examples": partial(proofs, sorted(PROBLEMS.glob("*.toml"))),
-    "repair tora_forever": partial(search, marvel_gen.repair, "tora_forever"),
-    "harden cartpole": partial(search, marvel_gen.harden, "cartpole"),
-    "sim oscillator, 80,000 runs": partial(campaign, "oscillator", 80_000),
+    "repair cartpole, hard": partial(repair, "cartpole", "hard"),
+    "sim b2, 200,000 runs": partial(campaign, "b2", 200_000),
 }
 
 
-def timed(case, cores, executor):
+def on_cores(case, cores, executor):
     os.sched_setaffinity(0, cores)
     start = time.perf_counter()
     result = case(executor)
@@ -58,8 +58,8 @@ def compare(word, repeats, executor):
             continue
         alone = shared = math.inf
         for _ in range(repeats):
-            one, expected = timed(case, {min(cores)}, None)
-            many, result = timed(case, cores, executor)
+            one, expected = on_cores(case, {min(cores)}, None)
+            many, result = on_cores(case, cores, executor)
             if result != expected:
                 sys.exit(f"{name}: the results differ")
             alone, shared = min(alone, one), min(shared, many)
