@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from marvel_gen.problem.model import Actuator, Problem, Range, Sensor
+from marvel_gen.problem.schema import printable
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def _counted(count: int, noun: str) -> str:
 
 
 def _quoted(written: object) -> str:
-    return " ".join(str(written).split())
+    return " ".join(printable(str(written)).split())
 
 
 def _horizon(problem: Problem) -> str:

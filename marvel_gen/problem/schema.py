@@ -94,6 +94,18 @@ def _fallback(value: object) -> Fraction | Literal["hold"]:
     return _real(value)
 
 
+def printable(text: str) -> str:
+    """Control characters would act on a terminal, and have no place in XML."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _named_apart(clauses: dict[str, Expression]) -> dict[str, Expression]:
+    renamed = {printable(name): clause for name, clause in clauses.items()}
+    if len(renamed) < len(clauses):
+        raise InputError("two names differ only in control characters", "Rename one.")
+    return renamed
+
+
 def _short_for(key: str, written: object) -> BeforeValidator:
     """Lets a bare value stand for a table that has only this key. Editors see `written`."""
     return BeforeValidator(
@@ -153,7 +165,7 @@ class PlantTable(Table):
 class SignalTable(Table):
     resolution: Positive | None = None
     delay: Delay = 0
-    unit: str = ""
+    unit: Annotated[str, AfterValidator(printable)] = ""
     scale: Positive | None = None
     offset: Real = _ZERO
 
@@ -175,7 +187,9 @@ class ActuatorTable(SignalTable):
 class SpecTable(Table):
     steps: Annotated[Whole, Field(ge=1, le=MAX_STEPS)]
     initial: dict[str, FormulaBounds]
-    safe: Annotated[dict[str, Condition], _short_for("safe", dict[str, str] | str)] = {}
+    safe: Annotated[
+        dict[str, Condition], _short_for("safe", dict[str, str] | str), AfterValidator(_named_apart)
+    ] = {}
     goal: Condition = None
     final: Condition = None
     forever: StrictBool = False

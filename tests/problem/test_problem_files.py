@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from marvel_gen import InputError, load, loads
+from marvel_gen.problem.claims import claims
 from marvel_gen.problem.constants import constant_value
 from marvel_gen.problem.files import builtin_names
 from marvel_gen.problem.parsing import parse_condition, parse_number
@@ -150,3 +151,11 @@ def test_any_text_is_read_or_refused(text):
             assert parse(text) == parse(f" {text}\n")
         except InputError as error:
             assert error.cause
+
+
+def test_control_characters_are_blanked_and_cost_no_clause():
+    text = BASE.replace('safe = "x <= 1"', r'safe = { "a\u001b" = "x <= 1 # \u0007" }')
+    problem = loads(text)
+    assert list(problem.spec.safe) == ["a "] and claims(problem).proved[0].isprintable()
+    with pytest.raises(InputError, match="differ only in control characters"):
+        loads(text.replace("safe = { ", 'safe = { "a " = "x <= 0", '))
