@@ -93,6 +93,10 @@ class Spec:
     final: Expression | None
     forever: bool
 
+    @property
+    def formulas(self) -> list[Expression]:
+        return [*self.safe.values(), *filter(None, (self.goal, self.final))]
+
 
 @dataclass(frozen=True)
 class Gain:

@@ -1,6 +1,5 @@
 """A search's losses, as in figure 4 of Wang and Zhu (2022), and its learning curve."""
 
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -8,14 +7,17 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from marvel_gen.outputs import Location
+from marvel_gen.reporting.figures import save
+
 if TYPE_CHECKING:
     from marvel_gen.synthesis.tuning import Iteration
 
 _LABELS = {"simulation": "loss of simulated runs", "proof": "abstract safety loss"}
 
 
-def plot_loss(history: Sequence["Iteration"], path: str | os.PathLike[str], title: str) -> None:
-    """The file's ending chooses the format. Polishing is left out: its loss is always 0."""
+def plot_loss(history: Sequence["Iteration"], path: Location, title: str) -> None:
+    """Polishing is left out: its loss is always 0."""
     searched = [iteration for iteration in history if iteration.phase in _LABELS]
     rewards = [iteration.loss for iteration in history if iteration.phase == "reward"]
     losses = np.array([iteration.loss for iteration in searched])
@@ -38,4 +40,4 @@ def plot_loss(history: Sequence["Iteration"], path: str | os.PathLike[str], titl
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if searched:
         axes.legend()
-    figure.savefig(path)
+    save(figure, path)

@@ -3,20 +3,21 @@
 import base64
 import io
 from importlib import resources
-from pathlib import Path
 
 import jinja2
 from matplotlib.figure import Figure
 
+from hil_sim.system import TIE
 from marvel_gen import __version__
 from marvel_gen.gate import Emission, prove
-from marvel_gen.outputs import Location, require_apart
+from marvel_gen.outputs import Location, require_apart, write_text
 from marvel_gen.problem.claims import claims
 from marvel_gen.problem.model import Branches, Numbers, Problem, Target
 from marvel_gen.program.syntax import program_source
 from marvel_gen.reporting import figures
 from marvel_gen.reporting.paths import paths_in
 from marvel_gen.reporting.scene import scene_of_verdict
+from marvel_gen.simulation.footprint import footprint
 
 
 def report(
@@ -37,6 +38,7 @@ def report(
     template = resources.files("marvel_gen.reporting").joinpath("page.html.j2").read_text("utf-8")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     assert problem.controller
+    gains = {name: gain.value for name, gain in problem.controller.gains.items()}
     page = environment.from_string(template).render(
         problem=problem,
         emission=emission,
@@ -44,15 +46,19 @@ def report(
         verdict="unknown" if result.proved and not emission.proved else result.verdict,
         claims=claims(problem),
         program=program_source(problem.controller.program).strip(),
+        numbers={**gains, **problem.controller.constants},
+        footprint=footprint(emission),
+        scene=scene,
         overview=_embedded(figures.overview(scene)),
-        branch_map=_embedded(figures.branch_map(scene, paths.taken)) if paths.taken else None,
+        branch_map=_embedded(figures.branch_map(scene, paths)) if paths.taken else None,
         paths=paths.shares,
+        tie=TIE,
         version=__version__,
     )
-    Path(output).write_text(page, "utf-8")
+    write_text(output, page)
     return emission
 
 
 def _embedded(figure: Figure) -> str:
-    figure.savefig(picture := io.BytesIO(), format="png", dpi=130)
+    figure.savefig(picture := io.BytesIO(), format="png", dpi=figures.DPI)
     return f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"

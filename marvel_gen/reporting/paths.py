@@ -1,5 +1,6 @@
 """Which way through its branches the controller went, at each sample of some runs."""
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ class Paths(NamedTuple):
 
     taken: dict[tuple[int, int], int]  # by run and step
     shares: list[tuple[float, str]]  # of the samples, and the guards along it
+    readings: list[str]  # the columns of those that the guards name
 
 
 def paths_in(scene: Scene, kernel: Kernel) -> Paths:
@@ -37,4 +39,9 @@ def paths_in(scene: Scene, kernel: Kernel) -> Paths:
     common = Counter(described.values()).most_common(_MOST_PATHS)
     numbers = {path: number for number, (path, _) in enumerate(common, 1)}
     taken = {sample: numbers[path] for sample, path in described.items() if path in numbers}
-    return Paths(taken, [(count / len(described), path) for path, count in common])
+    named = set(re.findall(r"\w+", " ".join(guards.values())))
+    return Paths(
+        taken,
+        [(count / len(described), path) for path, count in common],
+        [READING + name for name in scene.problem.sensors if name in named],
+    )

@@ -74,7 +74,7 @@ def simulate(
     )
     if result.traces is None:
         return result
-    names, rows, _ = result.traces
+    names, rows, *_ = result.traces
     rows = rows[(rows[:, 0] >= 0) & (rows[:, 0] < recorded)]
     if baseline and result.checks[0].name != "device":
         result = replace(result, checks=(*result.checks, _compared(baseline, names, rows)))
@@ -169,7 +169,9 @@ def run_plan(
         integration_error=outcome.integration_error,
         faults=faults,
         rescued_trace=rescued,
-        traces=Traces(names, np.vstack(kept), session.subject.verification.flowpipe),
+        traces=Traces(
+            names, np.vstack(kept), session.subject.verification.flowpipe, session.subject.kernel
+        ),
     )
 
 

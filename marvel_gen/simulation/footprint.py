@@ -43,8 +43,8 @@ class Footprint:
 
     def lines(self) -> list[str]:
         costs = [f"On {name} with -Os: {cost}." for name, cost in self.processors.items()]
-        missing = [f"For flash, stack and instructions, install {_GCC}."]
-        return [f"RAM: {self.ram} bytes an instance.", *(costs or missing)]
+        missing = [f"Flash, stack and instructions were not measured: they need {_GCC}."]
+        return [f"RAM: {self.ram} byte{'s' * (self.ram != 1)} an instance.", *(costs or missing)]
 
 
 def footprint(emission: Emission) -> Footprint | None:

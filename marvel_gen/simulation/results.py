@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from hil_sim.system import Floats
 from marvel_gen.junit import Check, to_junit
-from marvel_gen.program.kernel import Status
+from marvel_gen.program.kernel import Kernel, Status
 from marvel_gen.simulation.coverage import Coverage
 from marvel_gen.verification.results import Flowpipe
 
@@ -21,6 +21,7 @@ class Traces(NamedTuple):
     columns: list[str]
     rows: Floats  # the first column numbers the runs; a counterexample's number is negative
     flowpipe: Flowpipe | None
+    kernel: Kernel  # what the readings and commands mean
 
 
 @dataclass(frozen=True)

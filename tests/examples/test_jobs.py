@@ -3,17 +3,12 @@
 import csv
 import re
 
-from support.builds import copy_of_example, edit, fails, succeeds
+from support.builds import copy_of_example, edit, fails, shell_blocks, succeeds
 from support.programs import needs
 
 
-def scripts(folder):
-    """The job's commands, and its regression test's."""
-    return re.findall(r"```sh\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)
-
-
 def follow(folder):
-    return succeeds("bash", "-ec", "".join(scripts(folder)), cwd=folder)
+    return succeeds("bash", "-ec", "".join(shell_blocks(folder / "README.md")), cwd=folder)
 
 
 def table(lines):
@@ -52,4 +47,6 @@ def test_the_line_follower(tmp_path):
     assert (folder / "generated/line_follower.c").exists()
 
     edit(folder / "line_follower.toml", "*line_angle", "*line_angle*1.01")
-    assert "FAILED recording" in fails("bash", "-ec", scripts(folder)[1], cwd=folder)
+    assert "FAILED recording" in fails(
+        "bash", "-ec", shell_blocks(folder / "README.md")[1], cwd=folder
+    )

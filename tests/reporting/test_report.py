@@ -1,11 +1,17 @@
 import re
+from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+from support.builds import CHECKOUT, shell_blocks, succeeds
 from support.problems import problem
+from support.programs import needs
 
 import marvel_gen
+from marvel_gen.problem.parsing import parse_condition
 from marvel_gen.reporting import figures
 from marvel_gen.reporting.paths import paths_in
+from marvel_gen.reporting.requirements import best_margin
 from marvel_gen.reporting.scene import scene_of_verdict
 
 
@@ -19,6 +25,23 @@ def test_a_proved_page_stands_alone(tmp_path):
     emission, page = page_of(marvel_gen.load("oscillator"), tmp_path)
     assert emission.proved and 'class="proved"' in page and "Which branch acts where" in page
     assert [source[:5] for source in re.findall('(?:src|href)="([^"]*)', page)] == ["data:"] * 2
+
+
+@needs("arm-none-eabi-gcc")
+def test_the_page_gives_the_codes_size_or_says_why_not(tmp_path, monkeypatch):
+    given = problem("x < 2", {"x": 1}, "u = -x", ode={"x": "u"})
+    assert re.search(r"cortex-m0 with -Os: \d+ bytes of flash", page_of(given, tmp_path)[1])
+    monkeypatch.setenv("PATH", "")
+    page = page_of(given, tmp_path)[1]
+    assert "were not measured" in page and "bytes of flash" not in page
+
+
+@needs("bash", "cc")
+def test_the_manuals_commands(tmp_path):
+    [script] = shell_blocks(CHECKOUT / "docs/report.md")
+    succeeds("bash", "-ec", script, cwd=tmp_path)
+    assert ElementTree.parse(tmp_path / "acc.svg").getroot().tag.endswith("svg")
+    assert (tmp_path / "heater.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_refusal_is_reported_and_claims_nothing(tmp_path):
@@ -45,7 +68,8 @@ def test_an_escaping_run_can_be_drawn(tmp_path):
     [
         ("oscillator", ["flowpipe", "runs", "unsafe", "goal"]),
         ("acc", ["flowpipe", "runs", "counterexample", "unsafe"]),
-        ("motor_current", ["flowpipe", "runs"]),
+        ("b5", ["flowpipe", "runs", "counterexample", "goal"]),
+        ("pong", ["runs", "unsafe", "goal"]),
     ],
 )
 def test_the_picture_shows_what_there_is(name, keys):
@@ -58,8 +82,40 @@ def test_each_sample_is_put_on_the_path_that_it_took():
     relay = problem("x < 2", {"x": [-1, 1]}, "u = -1 if x > 0 else 1", ode={"x": "u"})
     result = marvel_gen.verify(relay)
     scene = scene_of_verdict(relay, result)
-    taken, shares = paths_in(scene, result.kernel)
+    taken, shares, _ = paths_in(scene, result.kernel)
     guards = {
         (shares[n - 1][1], scene.runs[run]["out.u"][step]) for (run, step), n in taken.items()
     }
     assert guards == {("x > 0", -1), ("not (x > 0)", 1)}
+
+
+@pytest.mark.parametrize(
+    ("clause", "broken"),
+    [
+        ("x < 1 and y < 1", [False, True]),
+        ("x < 1 or y < 1", [False, False]),
+        ("not (x > 1 and y > 1)", [False, False]),
+        ("not (x > 1 or y > 1)", [False, True]),
+        ("x + y < 1", [False, False]),
+    ],
+)
+def test_a_place_is_shaded_only_if_no_other_signal_can_save_it(clause, broken):
+    given = problem(clause, {"x": 0, "y": 0}, ode={"x": "0", "y": "0"})
+    margin = best_margin(given, parse_condition(clause), {"x": np.array([0.0, 2.0])})
+    assert list(margin < 0) == broken
+
+
+def test_a_margin_is_never_in_seconds():
+    clauses = {"late": "t < 0.25 or x <= 100", "never": "t < 99 or x <= 0"}
+    given = problem({"safe": clauses}, {"x": 1}, ode={"x": "0"})
+    scene = scene_of_verdict(given, marvel_gen.verify(given))
+    assert scene.least_margins == {"late": 99}
+    assert list(np.isnan(scene.margins["late"][0])) == list(scene.runs[0]["t"] < 0.25)
+
+
+@pytest.mark.parametrize("numbers", ["float32", "fixed"])
+def test_inputs_are_drawn_in_their_units_when_they_act(numbers):
+    actuators = {"u": {"scale": 0.25, "delay": 2, "initial": 1}}
+    given = problem("x < 99", {"x": 0}, "u = 3", ode={"x": "u"}, actuators=actuators)
+    scene = scene_of_verdict(given, marvel_gen.verify(given, numbers=numbers))
+    assert list(scene.runs[0]["u"][:4]) == [1, 1, 3, 3]

@@ -72,5 +72,5 @@ def test_with_no_cross_compiler_only_ram_is_reported(monkeypatch):
     monkeypatch.setenv("PATH", "")
     assert footprint(prove(marvel_gen.load("motor_current"))).lines() == [
         "RAM: 8 bytes an instance.",
-        "For flash, stack and instructions, install arm-none-eabi-gcc.",
+        "Flash, stack and instructions were not measured: they need arm-none-eabi-gcc.",
     ]

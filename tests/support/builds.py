@@ -1,6 +1,7 @@
 """Running a user's commands: build tools, and the `marvel-gen` that they call."""
 
 import os
+import re
 import shutil
 import subprocess
 import sysconfig
@@ -42,6 +43,10 @@ def copy_of_example(name, parent):
     for folder in name, "cortex_m":
         shutil.copytree(CHECKOUT / "examples" / folder, parent / folder, ignore=built)
     return parent / name
+
+
+def shell_blocks(page):
+    return re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)
 
 
 def edit(path, old, new):
