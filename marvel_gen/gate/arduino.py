@@ -4,11 +4,13 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from marvel_gen.codegen.seal import has_seal
 from marvel_gen.codegen.spelling import code_name
 from marvel_gen.codegen.templates import template
 from marvel_gen.errors import InputError
 from marvel_gen.gate.certificate import PATTERN
 from marvel_gen.gate.emission import Emission, emit
+from marvel_gen.gate.writing import read_text
 from marvel_gen.outputs import write_text
 from marvel_gen.problem.model import Branches, Numbers, Problem
 
@@ -29,7 +31,9 @@ def emit_arduino(
     name = code_name(problem, name)
     library = Path(libraries, name)
     sources, properties = library / "src", library / "library.properties"
-    if any(library.glob("*")) and not any(sources.glob(PATTERN)):
+    files = (path for path in library.rglob("[!.]*") if path.is_file())
+    # A run that was stopped may have left code without its certificate.
+    if not any(sources.glob(PATTERN)) and not all(has_seal(read_text(path)) for path in files):
         cause = "is in the way, and is not a library that marvel-gen wrote"
         raise InputError(cause, "Move it, or choose another -o or --name.", file=str(library))
     emission = emit(
