@@ -33,7 +33,7 @@ class Backend(Protocol):
     CERTIFICATE_SUFFIX: str
 
     def write(self, problem: Problem, kernel: Kernel, name: str, proved: bool) -> dict[str, str]:
-        """The text of each file, by its name. Each opens with `templates.banner`."""
+        """The text of each file, by its name. Each opens with the context's `banner`."""
 
     def read(
         self,

@@ -9,11 +9,17 @@ from importlib import resources
 
 import jinja2
 
+from marvel_gen.codegen.interface import Role
 from marvel_gen.codegen.seal import BLANK_SEAL
 from marvel_gen.codegen.spelling import in_ascii
 from marvel_gen.problem.claims import claims
 from marvel_gen.problem.model import Problem
-from marvel_gen.program.kernel import Build
+from marvel_gen.program import sigmoid
+from marvel_gen.program.counts import FIXED
+from marvel_gen.program.kernel import Kernel, Status
+from marvel_gen.program.lowering import controller_of
+
+_UNPROVED = "NOT PROVED. This code is for simulation only."
 
 
 @cache
@@ -43,14 +49,27 @@ def commented(lines: Iterable[str], prefix: str, width: int) -> str:
     return "\n".join((prefix + row).rstrip() for row in rows)
 
 
-def banner(problem: Problem, build: Build, name: str) -> list[str]:
-    source = problem.path.name if problem.path else problem.name
+def common_context(problem: Problem, kernel: Kernel, name: str, proved: bool) -> dict[str, object]:
+    """What every target's templates are given."""
+    return {
+        "name": name,
+        "problem": problem,
+        "kernel": kernel,
+        "is_fixed": kernel.format is FIXED,
+        "banner": _banner(problem, kernel, name),
+        "verdict": claims(problem).lines() if proved else [_UNPROVED],
+        "program": textwrap.dedent(controller_of(problem).program).strip("\n").splitlines(),
+        "routine": sigmoid,
+        "Role": Role,
+        "Status": Status,
+    }
+
+
+def _banner(problem: Problem, kernel: Kernel, name: str) -> list[str]:
+    source, build = problem.path.name if problem.path else problem.name, kernel.build
+    size = " --optimize size" * (kernel.optimize == "size" and build.target == "c")
     return [
         f"Generated code ({BLANK_SEAL}). To change it, edit the problem and run",
         f"  marvel-gen emit {shlex.quote(printable(source))} --name {name}"
-        f" --target {build.target} --numbers {build.numbers} --branches {build.branches}",
+        f" --target {build.target} --numbers {build.numbers} --branches {build.branches}{size}",
     ]
-
-
-def verdict(problem: Problem, proved: bool) -> list[str]:
-    return claims(problem).lines() if proved else ["NOT PROVED. This code is for simulation only."]

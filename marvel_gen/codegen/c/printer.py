@@ -1,7 +1,6 @@
 """The header and the source file for a Kernel."""
 
 import re
-import textwrap
 from collections.abc import Iterable, Iterator
 
 from marvel_gen.codegen import interface
@@ -16,12 +15,11 @@ from marvel_gen.codegen.c.statements import (
 from marvel_gen.codegen.c.tables import TreePrinter, unsigned_table
 from marvel_gen.codegen.interface import MASK, PROVED, STEPS, UNSIGNED, VALID, Role, Slot
 from marvel_gen.codegen.outline import Outline
-from marvel_gen.codegen.templates import banner, commented, printable, template, verdict
+from marvel_gen.codegen.templates import commented, common_context, printable, template
 from marvel_gen.codegen.trees import Tree, trees_in
 from marvel_gen.problem.model import Problem
 from marvel_gen.program import sigmoid
-from marvel_gen.program.kernel import Branch, Command, Constant, Input, Kernel, Status, walk
-from marvel_gen.program.lowering import controller_of
+from marvel_gen.program.kernel import Branch, Command, Constant, Input, Kernel, walk
 
 _WIDTH = 100
 # Where a long line of code may break, best first.
@@ -30,20 +28,8 @@ _BREAKS = [re.compile(pattern) for pattern in (r" (?=\|\| |&& )", r" (?=[-+] )",
 
 def print_c(problem: Problem, kernel: Kernel, name: str, proved: bool) -> dict[str, str]:
     unit = _Unit(problem, kernel, name)
-    notice, command = banner(problem, kernel.build, name)
-    context = {
-        "c": unit,
-        "name": name,
-        "kernel": kernel,
-        "real": unit.real,
-        "banner": [notice, command + " --optimize size" * (kernel.optimize == "size")],
-        "verdict": verdict(problem, proved),
-        "program": textwrap.dedent(controller_of(problem).program).strip("\n").splitlines(),
-        "comment": _comment,
-        "Role": Role,
-        "routine": sigmoid,
-        "Status": Status,
-    }
+    context = common_context(problem, kernel, name, proved)
+    context |= {"c": unit, "real": unit.real, "comment": _comment}
     step = template("c/step.c.j2").render(context)
     sigmoid_body = unit.sigmoid() if "sigmoid(" in step else []
     called = set(re.findall(r"(\w+)\(", "\n".join([step, *sigmoid_body])))

@@ -2,7 +2,6 @@
 
 import keyword
 import re
-import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from marvel_gen.codegen import interface
@@ -15,7 +14,7 @@ from marvel_gen.codegen.micropython.sizes import require_room
 from marvel_gen.codegen.micropython.statements import FUNCTIONS, Dialect, Leaf, StatementPrinter
 from marvel_gen.codegen.outline import Outline
 from marvel_gen.codegen.spelling import identifiers, in_ascii
-from marvel_gen.codegen.templates import banner, commented, printable, template, verdict
+from marvel_gen.codegen.templates import commented, common_context, printable, template
 from marvel_gen.errors import located
 from marvel_gen.problem.expressions import Name
 from marvel_gen.problem.model import Problem
@@ -31,7 +30,6 @@ from marvel_gen.program.kernel import (
     Status,
     walk,
 )
-from marvel_gen.program.lowering import controller_of
 
 _WIDTH = 100
 # What a step names besides the user's signals, and two names that MicroPython's compiler minds.
@@ -39,17 +37,7 @@ _OURS = "self sensors commands bad outside steps status isfinite equal int const
 
 
 def print_micropython(problem: Problem, kernel: Kernel, name: str, proved: bool) -> dict[str, str]:
-    context = {
-        "name": name,
-        "problem": problem,
-        "kernel": kernel,
-        "is_fixed": kernel.format is FIXED,
-        "banner": banner(problem, kernel.build, name),
-        "verdict": verdict(problem, proved),
-        "program": textwrap.dedent(controller_of(problem).program).strip("\n").splitlines(),
-        "comment": _comment,
-        "Role": Role,
-    }
+    context = common_context(problem, kernel, name, proved) | {"comment": _comment}
     dialects = [Dialect.INTEGERS, Dialect.VIPER] if kernel.format is FIXED else [Dialect.FLOATS]
     files = {
         file: _Module(problem, kernel, dialect).text(context)
@@ -99,7 +87,7 @@ class _Module(Outline):
         context["called"] = set(re.findall(r"(\w+)\(", "\n".join([controller, *sigmoid_body])))
         functions = template("micropython/functions.py.j2").render(context, sigmoid=sigmoid_body)
         return template("micropython/module.py.j2").render(
-            context, routine=sigmoid, statuses=Status, definitions=functions + controller
+            context, definitions=functions + controller
         )
 
     def attribute(self, role: Role, signal: str = "") -> str:
