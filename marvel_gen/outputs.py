@@ -33,8 +33,7 @@ def staged(path: Location) -> Iterator[Path]:
         if final.exists() and not os.access(final, os.W_OK):
             raise PermissionError(errno.EACCES, "is read-only")
         yield temporary
-        with temporary.open("ab") as file:
-            os.fsync(file.fileno())  # a full disk may show only now
+        sync(temporary)
         with suppress(OSError):  # nothing is there yet, or this is a board's FAT drive
             shutil.copymode(final, temporary)
         temporary.replace(final)
@@ -58,6 +57,12 @@ def writing(path: Location) -> Iterator[TextIO]:
 def write_text(path: Location, text: str) -> None:
     with writing(path) as file:
         file.write(text)
+
+
+def sync(path: Path) -> None:
+    """A full disk may show only now."""
+    with path.open("ab") as file:
+        os.fsync(file.fileno())
 
 
 def _is_stream(path: Path) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from marvel_gen.codegen.seal import is_intact
 from marvel_gen.errors import InputError
-from marvel_gen.outputs import staged
+from marvel_gen.outputs import staged, sync
 
 
 def read_text(path: Path) -> str:
@@ -34,5 +34,7 @@ def write_all(folder: Path, files: Mapping[str, str]) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         for path, text in reversed(changed.items()):  # so that they are renamed in order
-            stack.enter_context(staged(path)).write_text(text, "utf-8", newline="")
+            temporary = stack.enter_context(staged(path))
+            temporary.write_text(text, "utf-8", newline="")
+            sync(temporary)
     return list(changed)
