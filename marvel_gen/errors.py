@@ -34,7 +34,7 @@ def needing(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise MissingToolError(
-            f"`{error.name}` is not installed. {how_to_install(extra)}"
+            f"the module `{error.name}` is not installed. {how_to_install(extra)}"
         ) from None
 
 
