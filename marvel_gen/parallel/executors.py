@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from marvel_gen.errors import InputError, import_extra
@@ -15,6 +15,8 @@ from marvel_gen.parallel.shipping import release, require_same_release
 _CONNECTING = 3  # seconds
 # loky starts a process that frees the pool's locks after Ctrl-C, and would complain that it had to.
 _QUIET_TRACKER = "ignore:resource_tracker"
+# Without the padding, glibc gives a campaign's arrays back to the system at every step.
+_SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_TOP_PAD_": str(2**26)}
 
 
 @contextmanager
@@ -23,14 +25,24 @@ def processes(count: int) -> Iterator[Executor]:
     from loky import ProcessPoolExecutor  # type: ignore[import-untyped]
 
     sys.warnoptions.append(_QUIET_TRACKER)
-    pool = ProcessPoolExecutor(
-        count, initializer=_follow, initargs=(os.getpid(),), env={"OPENBLAS_NUM_THREADS": "1"}
-    )
+    pool = ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),), env=_SETTINGS)
     sys.warnoptions.remove(_QUIET_TRACKER)
     try:
+        with ThreadPoolExecutor(1) as starter:  # where Ctrl-C cannot leave a worker half started
+            starter.submit(_start_deaf, pool).result()
         yield pool
     finally:
         pool.shutdown(kill_workers=True)
+
+
+def _start_deaf(pool: Executor) -> None:
+    """Workers inherit a signal mask, which keeps Ctrl-C from them even while they start."""
+    if sys.platform != "win32":
+        from multiprocessing import resource_tracker
+
+        resource_tracker.ensure_running()  # starting it would undo the mask
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        pool.submit(int)
 
 
 def _follow(parent: int) -> None:

@@ -1,19 +1,16 @@
 """From a device's name to that device, running the code under test."""
 
-import shutil
 import tempfile
-from collections.abc import Mapping
 from contextlib import ExitStack
 from importlib import resources
 from pathlib import Path
-from typing import NamedTuple
 
 from hil_sim.devices.base import Device
-from hil_sim.devices.harnessed import ENTRY, Harnessed, Signature
-from hil_sim.devices.process import process
-from marvel_gen.errors import InputError, MissingToolError, needing, suggestion
+from hil_sim.devices.harnessed import ENTRY, Harnessed
+from marvel_gen.errors import InputError, needing, suggestion
 from marvel_gen.problem.model import Target
 from marvel_gen.simulation.compilers import PROCESSORS, build, cross_compiler, host_compiler
+from marvel_gen.simulation.firmware import Firmware
 from marvel_gen.simulation.harness import print_harness, signature
 from marvel_gen.simulation.options import Rig
 from marvel_gen.simulation.reference import BatchKernel
@@ -41,35 +38,6 @@ def target_for(device: str, asked: Target | None) -> Target | None:
     return _TARGETS[device] or asked
 
 
-class Firmware(NamedTuple):
-    """The code under test, built with its harness. Any number of devices can be started from it."""
-
-    device: str
-    files: Mapping[str, bytes]  # the last is the one to run
-    signature: Signature
-    function: str
-    patience: float
-
-    def start(self, stack: ExitStack, counting: bool = False) -> Device:
-        """With `counting`, an emulator also counts instructions."""
-        *_, main = self.files
-        if self.device in PROCESSORS:
-            return self._emulated(self.files[main], counting)
-        with tempfile.TemporaryDirectory(prefix="marvel-gen-") as folder:
-            for name, content in self.files.items():
-                Path(folder, name).write_bytes(content)
-            (path := Path(folder, main)).chmod(0o700)
-            command = _micropython(path) if path.suffix == ".py" else [path]
-            return Harnessed(stack.enter_context(process(command, self.patience)), self.signature)
-
-    def _emulated(self, image: bytes, counting: bool) -> Device:
-        with needing("mcu"):
-            from hil_sim.devices.emulator import Emulated, Machine
-        if counting:
-            return Emulated(self.device, image, self.signature, self.function, self.patience)
-        return Harnessed(Machine(self.device, image, self.patience).exchange, self.signature)
-
-
 def build_firmware(subject: Subject, rig: Rig) -> Firmware:
     sources = {
         name: text.encode() for name, text in (*subject.files.items(), print_harness(subject))
@@ -93,12 +61,6 @@ def _compiled(sources: dict[str, bytes], rig: Rig) -> dict[str, bytes]:
             (folder / name).write_bytes(content)
         program = build(compiler, sorted(folder.glob("*.c")), folder / "harness")
         return {program.name: program.read_bytes()}
-
-
-def _micropython(harness: Path) -> list[str | Path]:
-    if not shutil.which("micropython"):
-        raise MissingToolError("there is no `micropython`. Install its unix port.")
-    return ["micropython", "-X", "heapsize=64M", harness, str(BatchKernel.capacity)]
 
 
 def open_board(subject: Subject, rig: Rig, stack: ExitStack) -> Device:

@@ -21,7 +21,8 @@ from marvel_gen.problem.model import Problem
 from marvel_gen.program.counts import FIXED
 from marvel_gen.simulation.arithmetic import arithmetic_giving
 from marvel_gen.simulation.coverage import coverage
-from marvel_gen.simulation.devices import SERIAL, Firmware, build_firmware, open_board, target_for
+from marvel_gen.simulation.devices import SERIAL, build_firmware, open_board, target_for
+from marvel_gen.simulation.firmware import Firmware
 from marvel_gen.simulation.options import Rig
 from marvel_gen.simulation.reference import BatchKernel
 from marvel_gen.simulation.results import Simulation

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hil_sim.batches import Order, Report
 from hil_sim.runner import Bench
@@ -16,10 +16,12 @@ from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Kernel
 from marvel_gen.simulation.arithmetic import Arithmetic
 from marvel_gen.simulation.coverage import guards_of
-from marvel_gen.simulation.devices import Firmware
+from marvel_gen.simulation.firmware import Firmware
 from marvel_gen.simulation.reference import BatchKernel
-from marvel_gen.simulation.session import Session
 from marvel_gen.simulation.translation import system_of
+
+if TYPE_CHECKING:  # it brings both gates, which would take a worker a second to load
+    from marvel_gen.simulation.session import Session
 
 _WORTH_SHARING = 2.0  # seconds that are left to do; other processes take a while to start
 
@@ -54,7 +56,9 @@ def _arms(kernel: Kernel) -> list[tuple[int, bool]]:
 class Sharing:
     """The `elsewhere` of a Campaign that starts now."""
 
-    def __init__(self, session: Session, crew: Crew, on_progress: Callable[[float], None]) -> None:
+    def __init__(
+        self, session: "Session", crew: Crew, on_progress: Callable[[float], None]
+    ) -> None:
         subject, self._reference = session.subject, session.reference
         rounded, claim = session.reference.rounded, session.bench.claim
         self._kit = _Kit(subject.problem, subject.kernel, rounded, claim, session.firmware)

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ from support.programs import needs
 
 import marvel_gen
 from marvel_gen.parallel import crew
+from marvel_gen.parallel.executors import processes
 from marvel_gen.simulation.reference import BatchKernel
 
 
@@ -51,6 +53,7 @@ UNGUARDED = """
 import multiprocessing
 import marvel_gen
 from marvel_gen.parallel import crew
+from marvel_gen.parallel.executors import processes
 from marvel_gen.simulation import sharing
 
 print("started")
@@ -73,3 +76,11 @@ def test_a_script_needs_no_main_guard_and_leaves_no_process(tmp_path):
     for worker in words[3:]:
         with pytest.raises(ProcessLookupError):
             os.kill(int(worker), 0)
+
+
+def test_workers_cannot_hear_ctrl_c_and_load_no_gate():
+    script = "__import__('marvel_gen.simulation.sharing') and set(__import__('sys').modules)"
+    with processes(1) as pool:
+        assert signal.SIGINT in pool.submit(signal.pthread_sigmask, signal.SIG_BLOCK, []).result()
+        assert not {"numba", "z3"} & pool.submit(eval, script).result()
+    assert signal.SIGINT not in signal.pthread_sigmask(signal.SIG_BLOCK, [])
