@@ -20,6 +20,7 @@ COLOURS = {
     "goal": "#2f9e444d",
 }
 _GRID = 300
+_FINAL_FROM = 0.97  # of the horizon: `final` is about one instant, which would not show
 _FARTHEST, _BLOWN_UP = 4, 0.3  # times the runs' range: room for a flowpipe, and for a wider one
 
 
@@ -101,6 +102,8 @@ def _shade_spec(axes: Axes, scene: Scene, x: str, y: str) -> None:
     regions = {}
     if goal := spec.goal or spec.final:
         regions["goal"] = best_margin(problem, goal, known)
+    if spec.final and x == "t":
+        regions["goal"][grid[0] < _FINAL_FROM * float(spec.steps * problem.plant.period)] = -np.inf
     if spec.safe:
         regions["unsafe"] = -np.min([best_margin(problem, c, known) for c in spec.safe.values()], 0)
     for key, depth in regions.items():

@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from hil_sim.traces import READING, STATUS
 from marvel_gen.program.kernel import Kernel
+from marvel_gen.program.lowering import lower
 from marvel_gen.reporting.scene import Scene
 from marvel_gen.simulation.coverage import guards_of
 from marvel_gen.simulation.reference import BatchKernel
@@ -25,6 +27,8 @@ class Paths(NamedTuple):
 
 
 def paths_in(scene: Scene, kernel: Kernel) -> Paths:
+    if kernel.build.numbers == "fixed":  # its guards are shifts of counts, which nobody can read
+        kernel = lower(scene.problem, replace(kernel.build, target="c", numbers="float64"))
     guards, replayed, lane = guards_of(kernel), BatchKernel(kernel), np.zeros(1, np.intp)
     described: dict[tuple[int, int], str] = {}
     for number, run in enumerate(scene.runs if guards else ()):

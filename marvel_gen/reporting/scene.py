@@ -8,7 +8,7 @@ import numpy as np
 
 from hil_sim.campaign import Campaign, Plan
 from hil_sim.runner import Bench
-from hil_sim.traces import COMMAND, columns
+from hil_sim.traces import COMMAND, READING, columns
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.problem.expressions import Name, names_in, since
 from marvel_gen.problem.model import Problem
@@ -18,7 +18,7 @@ from marvel_gen.simulation.counterexamples import Counterexample
 from marvel_gen.simulation.reference import BatchKernel
 from marvel_gen.simulation.results import Traces
 from marvel_gen.simulation.translation import claim_of, system_of
-from marvel_gen.simulation.wire import realise
+from marvel_gen.simulation.wire import real, realise
 from marvel_gen.verification.results import Flowpipe, Verification
 
 Run = Mapping[str, Floats]  # at each sample: a trace's columns, and signals by their own names
@@ -76,8 +76,10 @@ def scene_of_traces(problem: Problem, title: str, traces: Traces) -> Scene:
 
 
 def _with_signals(problem: Problem, kernel: Kernel, trace: Run) -> Run:
-    """Adds the inputs in force, the timers, and the `let` names that the spec reads."""
+    """With readings in their units, the inputs in force, timers, and the spec's `let` names."""
     run, times = dict(trace), trace["t"]
+    for given in kernel.inputs:
+        run[READING + given.name] = real(trace[READING + given.name], given.scaling)
     for command, (name, actuator) in zip(kernel.commands, problem.actuators.items(), strict=True):
         commands = realise(command, actuator.resolution, trace[COMMAND + name])
         inputs = np.r_[[float(actuator.initial)] * actuator.delay, commands][: len(times)]

@@ -78,14 +78,13 @@ def test_the_picture_shows_what_there_is(name, keys):
     assert [text.get_text() for text in figure.legends[0].texts] == keys
 
 
-def test_each_sample_is_put_on_the_path_that_it_took():
+@pytest.mark.parametrize("numbers", ["float32", "fixed"])
+def test_each_sample_is_put_on_the_path_that_it_took(numbers):
     relay = problem("x < 2", {"x": [-1, 1]}, "u = -1 if x > 0 else 1", ode={"x": "u"})
-    result = marvel_gen.verify(relay)
+    result = marvel_gen.verify(relay, numbers=numbers)
     scene = scene_of_verdict(relay, result)
     taken, shares, _ = paths_in(scene, result.kernel)
-    guards = {
-        (shares[n - 1][1], scene.runs[run]["out.u"][step]) for (run, step), n in taken.items()
-    }
+    guards = {(shares[n - 1][1], scene.runs[run]["u"][step]) for (run, step), n in taken.items()}
     assert guards == {("x > 0", -1), ("not (x > 0)", 1)}
 
 
