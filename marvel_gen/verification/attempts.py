@@ -8,13 +8,16 @@ import numpy as np
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.verification import logs, spaces
 from marvel_gen.verification.boxes import empty_box, wide_entries
-from marvel_gen.verification.flows import Flow, Workspace, workspace
+from marvel_gen.verification.flows import Flow
 from marvel_gen.verification.model import Model
 from marvel_gen.verification.recurrence import Recurrence, find_recurrence
 from marvel_gen.verification.sets.layout import Aim, Effort, Tally
 from marvel_gen.verification.sets.machine import Outcome
 from marvel_gen.verification.sets.sheared import ShearedBox
 from marvel_gen.verification.tasks import Working
+from marvel_gen.verification.workspaces import Workspace, workspace
+
+_AFTER_MERGING = 0.05  # what halving a state is still worth, as merged pieces forget their start
 
 
 class Claim(NamedTuple):
@@ -89,7 +92,7 @@ class Attempter:
             start,
             flow.log,
             forked=bool(flow.tallies[Tally.FORKS]),
-            split=None if proved or not wide else wide[self._most_influential(flow, len(wide))],
+            split=None if proved or not wide else self._most_influential(flow, wide),
             recurrence=recurrence,
             collected=flow.collected if flow.tallies[Tally.COLLECTED] else None,
         )
@@ -104,9 +107,12 @@ class Attempter:
             return False
         return flow.aim is not Aim.FINAL or bool(logs.goal_margins(self.model, flow.log)[-1] >= 0)
 
-    def _most_influential(self, flow: Flow, variables: int) -> int:
-        weights = spaces.variable_weights(variables, self.model.degree(variables))
-        return int(np.argmax(np.nan_to_num(weights @ flow.space.influence)))
+    def _most_influential(self, flow: Flow, wide: list[int]) -> int:
+        weights = spaces.variable_weights(len(wide), self.model.degree(len(wide)))
+        influence = np.nan_to_num(weights @ flow.space.influence)
+        if flow.space.effort.cuts and flow.tallies[Tally.FORKS]:
+            influence[np.array(wide) >= self.model.system.rows.parameters] *= _AFTER_MERGING
+        return wide[int(np.argmax(influence))]
 
     def _take(self, effort: Effort, variables: int, constants: Floats) -> Workspace:
         try:

@@ -92,8 +92,9 @@ def _argument(model: Model, proof: Sequence[Attempt]) -> str:
         )
     around = [attempt.claim.box.ranges for attempt in proof if not attempt.claim.initial]
     if proof[0].claim.collects:
+        parameter = next(iter(model.loop.timers))
         return (
-            f"Reachability{parts} and induction over the jumps of {min(model.loop.timers)}: "
+            f"Reachability{parts} and induction over the jumps of {parameter}: "
             f"after any one, every run is within {_box(model, around)}."
         )
     if around:
@@ -105,11 +106,12 @@ def _argument(model: Model, proof: Sequence[Attempt]) -> str:
 
 
 def _box(model: Model, boxes: list[Floats]) -> str:
-    """The states and the memory, in real units."""
+    """The states and the user's memory, in real units."""
     hull = dict(zip(model.system.rows.merged.tolist(), hull_of(boxes).tolist(), strict=True))
     bounds = {name: hull[row] for name, row in model.loop.states.items()}
+    declared = model.problem.controller.memory if model.problem.controller else {}
     for memory in model.kernel.memory:
-        if (row := model.loop.memory[memory.name]) in model.carried:
+        if (row := model.loop.memory[memory.name]) in model.carried and memory.name in declared:
             real = memory.scaling.real if memory.scaling else float
             bounds[memory.name] = [float(real(end)) for end in hull[row]]
     return ", ".join(f"{name} in [{low:.4g}, {high:.4g}]" for name, (low, high) in bounds.items())

@@ -1,73 +1,20 @@
 """One run of the closed loop on sets, as Python sees it."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from marvel_gen.dynamics.tape import Floats
-from marvel_gen.verification import spaces
 from marvel_gen.verification.model import Model
 from marvel_gen.verification.sets import flow as compiled
-from marvel_gen.verification.sets import nonlinear, reduction
-from marvel_gen.verification.sets.fences import Fences
 from marvel_gen.verification.sets.flow import Collecting, Orders
-from marvel_gen.verification.sets.forms import HIGH, MAX_COLUMNS
-from marvel_gen.verification.sets.layout import Aim, Effort, Pool, StepSpace, Tally
-from marvel_gen.verification.sets.machine import Machine, Outcome
-from marvel_gen.verification.sets.sheared import Moments, ShearedBox
-from marvel_gen.verification.sets.stepping import Note
+from marvel_gen.verification.sets.forms import HIGH
+from marvel_gen.verification.sets.layout import Aim, Tally
+from marvel_gen.verification.sets.machine import Outcome
+from marvel_gen.verification.sets.sheared import ShearedBox
 from marvel_gen.verification.tasks import Working
+from marvel_gen.verification.workspaces import Workspace
 
 _FIRST_ENTRIES = 4096
-_MAX_FORKS = 1024
 _LEAST_TURN, _LONGEST_TURN = 2_000_000, 100_000_000  # of work, before Python sees the clock again
-
-
-class Workspace(NamedTuple):
-    """The arrays of one flow at a time."""
-
-    machine: Machine
-    effort: Effort
-    pool: Pool
-    step: StepSpace
-    influence: Floats
-
-
-def workspace(model: Model, effort: Effort, variables: int, constants: Floats) -> Workspace:
-    rows, ode = model.system.rows, model.system.ode
-    space = spaces.polynomial_space(variables, model.degree(variables))
-    height, tracked = len(rows.defaults), len(rows.tracked)
-    keep = min(effort.symbols * rows.sheared, MAX_COLUMNS // 8)
-    stored = max(tape.symbols for tape in model.tapes)
-    room = stored + 2 * tracked + ode.varying + len(model.loop.timers) + 2
-    width = space.first_symbol + 2 * keep + tracked + room
-    registers = max(tape.registers for tape in model.tapes) + nonlinear.SCRATCH_ROWS
-    entries = max(len(rows.merged), *(len(stage.joined) for stage in model.stages))
-    capacity = 4 * effort.pieces
-    pool = Pool(
-        pieces=np.empty((capacity, height, width)),
-        widths=np.empty(capacity, dtype=np.int64),
-        tallies=np.zeros(Tally.LEVELS + len(ode.phases), dtype=np.int64),
-        registers=np.empty((registers, width)),
-        keep=keep,
-        room=room,
-        folding=np.empty((reduction.SCRATCH_ROWS, width)),
-        box=ShearedBox(rows.merged, np.empty((entries, entries)), *np.empty((2, entries, 2))),
-        moments=Moments(np.empty(entries), np.empty(entries), np.empty((entries, entries))),
-        clusters=np.empty(capacity, dtype=np.int64),
-        distances=np.empty(capacity),
-    )
-    step = StepSpace(
-        local=np.empty((registers, space.first_symbol + len(ode.inputs))),
-        boxes=np.empty((registers, 2)),
-        after=np.empty((rows.states, width)),
-        notes=np.empty((rows.states, Note.COLUMNS)),
-    )
-    tableau = np.empty((len(model.fences) + 1, width + len(model.fences)))
-    fences = Fences(model.fences.start, len(model.fences), tableau)
-    path = np.zeros(_MAX_FORKS, dtype=np.int64)
-    machine = Machine(model.code, constants, space, fences, path)
-    return Workspace(machine, effort, pool, step, np.empty(space.first_symbol))
 
 
 class Flow:

@@ -8,6 +8,8 @@ its parameter stays still no longer than those flows last.
 A longer stillness is covered too. After L periods, at least the hold, the flows let the timer be
 as late as it likes. Staying still is a jump to the same value, so a still run is in
 J every L + 1 samples, and each later period is like one of periods L to 2L of the flow from J.
+
+The induction is over the first such parameter. The jumps of any other are followed, in pieces.
 """
 
 import math
@@ -28,9 +30,9 @@ _PADDINGS = 0.002, 0.01, 0.03, 0.1, 0.1  # one for each try at J
 def suits(model: Model) -> bool:
     """The spec must be one that holds all along, and only `safe` may read the timer."""
     spec = model.problem.spec
-    if len(model.loop.timers) != 1 or spec.final:
+    if not model.loop.timers or spec.final:
         return False
-    (parameter,) = model.loop.timers
+    parameter = next(iter(model.loop.timers))
     if not spec.forever:
         return (
             spec.goal is None
@@ -40,7 +42,7 @@ def suits(model: Model) -> bool:
 
 
 def by_jumps(model: Model, initial: Claim, solve: Solver) -> Working[list[Attempt]]:
-    (parameter,) = model.loop.timers
+    parameter, *others = model.loop.timers
     settled = math.ceil(model.settling(parameter) / model.problem.plant.period) + 1  # L
     # This first flow only finds J's shear, which all later ones must share.
     probe = yield from solve(initial._replace(periods=settled + 1, collects=True), False)
@@ -56,7 +58,7 @@ def by_jumps(model: Model, initial: Claim, solve: Solver) -> Working[list[Attemp
     for padding in _PADDINGS:
         box = padded(model, hull([box, *(attempt.collected for attempt in later)]), padding)
         for bounds in box.residuals, box.ranges:
-            bounds[STEP, HIGH] = np.inf
+            bounds[STEP - len(others) : WAITED, HIGH] = np.inf  # the others' timers lead STEP
             if initial.aim is not Aim.RECUR:
                 bounds[WAITED, HIGH] = np.inf
         later = yield from solve(initial._replace(box=box, initial=False), True)

@@ -20,11 +20,14 @@ from marvel_gen.dynamics.tape import (
     round_up,
 )
 from marvel_gen.dynamics.terms import Term
+from marvel_gen.errors import InputError
 from marvel_gen.problem.expressions import Apply, Name, Number, since, walk
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.discrete import possible_values
 from marvel_gen.program.kernel import Kernel
 from marvel_gen.verification import spaces
+from marvel_gen.verification.sets.facets import MAX_FACETS
+from marvel_gen.verification.sets.forms import MAX_COLUMNS
 from marvel_gen.verification.sets.layout import Jumps, Ode, Rows, Stage, System
 from marvel_gen.verification.sets.record import Columns
 
@@ -86,6 +89,13 @@ class Model:
             rows.states, 2 * rows.states, goal_column, goal_column + 1, goal_column + 2
         )
         self.log_width = self.columns.safe + safe.outputs
+        self.with_forms = len(self.rows_of(*_WITH_FORMS))
+        # Columns that one stage or step may add: its tape's, two for each form, and its inputs'.
+        fresh = max(tape.symbols for tape in self.tapes)
+        self.room = fresh + 2 * self.with_forms + ode.varying + len(loop.timers) + 2
+        if self.room + self.with_forms > MAX_COLUMNS // 2:
+            cause = "the loop has too many delayed samples, memories and kinks to be analysed"
+            raise InputError(cause, "Use fewer than about 1,300 in all.", file=problem.source)
         self.checks_readings = any(given.valid for given in kernel.inputs)
         self.valid = np.array([given.valid or (-math.inf, math.inf) for given in kernel.inputs])
         self.curved = bool(_CURVED.intersection(self.code[:, 0].tolist()))
@@ -103,6 +113,7 @@ class Model:
             step.op in (Op.BRANCH, Op.MAX) for recorder in staged for step in recorder.code
         )
         count = min(len(loop.states) + 2 + guards, _MAX_FENCES) if guards or loop.timers else 0
+        count += MAX_FACETS if count else 0
         for _ in range(count):
             loop.add_row("fence", Kind.SOURCE)
         return range(len(loop.rows) - count, len(loop.rows))
@@ -136,7 +147,6 @@ class Model:
         likeness |= dict.fromkeys(self.modes, (_OTHER_MODE, math.inf))
         likeness |= {row: (_OTHER_TIMER, self.settling(name)) for name, row in loop.timers.items()}
         likeness |= {loop.step: (0.0, 0.0), self.waited: (0.0, self.problem.spec.steps)}
-        jumping = [loop.parameters[name] for name in loop.timers]
         return Rows(
             states=len(loop.states),
             first_reading=min(loop.readings.values()),
@@ -148,7 +158,6 @@ class Model:
             parameters=len(loop.parameters),
             sheared=len(continuous),
             merged=_integers(merged),
-            tracked=_integers(row for row in self.rows_of(*_WITH_FORMS) if row not in jumping),
             forgotten=_integers(forgotten),
             defaults=np.array([_outward(row.low, row.high) for row in loop.rows]),
             likeness=np.array(list(likeness.values()), dtype=np.float64),

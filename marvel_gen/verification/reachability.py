@@ -17,6 +17,7 @@ from marvel_gen.verification.arguments import arguments, initial_claim
 from marvel_gen.verification.attempts import Attempt, Attempter, Claim, all_proved
 from marvel_gen.verification.lookahead import Lookahead, Rival
 from marvel_gen.verification.model import Model
+from marvel_gen.verification.sets.facets import MAX_FACETS
 from marvel_gen.verification.sets.layout import Effort
 from marvel_gen.verification.splitting import Cover, Halving, Supply
 from marvel_gen.verification.tasks import Task, Working
@@ -25,10 +26,13 @@ QUICK = Effort(5e-4, coarsest=0, headroom=5, refinements=2, symbols=12, pieces=1
 FINE = Effort(5e-5, coarsest=0, headroom=7, refinements=4, symbols=24, pieces=1, cuts=False)
 FINER = Effort(2e-6, coarsest=2, headroom=10, refinements=7, symbols=48, pieces=1, cuts=False)
 FINEST = Effort(5e-8, coarsest=5, headroom=16, refinements=10, symbols=96, pieces=1, cuts=False)
+CUTTING = QUICK._replace(symbols=6, cuts=True)
 _PIECES = 32, 128, 512, 1536
+_ROUND_PIECES = 4, 16
 _FEWEST_PIECES_WITH_JUMPS = 32
 _HEAD_START = 4  # how many times more work an effort waits for than one of the rank before
 _AFTER_INDUCTION_OVER_JUMPS = 3  # ranks
+_UNTIL_A_PART_IS_PROVED = 4  # times less work for an effort
 _LEAST_WORK = 50_000  # what Python adds to any turn
 
 
@@ -84,7 +88,7 @@ class Prover:
 
     def adapted(self, claim: Claim, effort: Effort) -> Effort:
         """Runs that jumped at different times need pieces of their own."""
-        if self.model.loop.timers and not claim.collects:
+        if len(self.model.loop.timers) > claim.collects:
             return effort._replace(pieces=max(effort.pieces, _FEWEST_PIECES_WITH_JUMPS))
         return effort
 
@@ -111,7 +115,7 @@ class Splitter:
         self, prover: Prover, effort: Effort, constants: Floats, supply: Supply = Cover.extend
     ) -> None:
         self.prover, self.effort, self.constants, self.supply = prover, effort, constants, supply
-        self.failures_in_a_row = 0
+        self.failures_in_a_row, self.has_proved = 0, False
         self.cover: Cover | None = None  # the latest
 
     def __call__(self, claim: Claim, may_split: bool) -> Working[list[Attempt]]:
@@ -129,6 +133,7 @@ class Splitter:
             cover.pending += rest
             if attempt.proved:
                 proof.append(attempt)
+                self.has_proved = True
         return proof
 
 
@@ -142,7 +147,8 @@ class _Turn(NamedTuple):
     @property
     def price(self) -> int:
         """By how much a unit of its work puts off its next turn."""
-        return (1 + self.rank) * (1 + self.splitter.failures_in_a_row // 2)
+        price = (1 + self.rank) * (1 + self.splitter.failures_in_a_row // 2)
+        return price if self.splitter.has_proved else _UNTIL_A_PART_IS_PROVED * price
 
 
 def _rivals(turns: list[_Turn]) -> list[Rival]:
@@ -212,12 +218,14 @@ class Search:
 
     def _efforts(self) -> Iterator[tuple[int, Effort]]:
         """Each with its rank: the higher, the later it starts and the less time it gets."""
-        yield from ((0, QUICK), (0, FINE), (2, FINER), (4, FINEST))
+        yield from ((0, QUICK), (1, FINE), (2, FINER), (4, FINEST))
         model = self.prover.model
         if model.fences:
             forked = any(attempt.forked for attempt in self.first)
-            for rank, pieces in enumerate(_PIECES, 0 if forked else 1):
-                yield rank, QUICK._replace(symbols=6, pieces=pieces, cuts=True)
+            for rank, pieces in enumerate(_ROUND_PIECES, 0 if forked else 1):
+                yield rank, CUTTING._replace(pieces=pieces, facets=MAX_FACETS)
+            for rank, pieces in enumerate(_PIECES, 1 if forked else 2):
+                yield rank, CUTTING._replace(pieces=pieces)
                 yield rank + 3, FINER._replace(pieces=pieces, cuts=True)
         for rank, pieces in enumerate(_PIECES[1:] if model.loop.timers else (), 1):
-            yield rank, QUICK._replace(pieces=pieces)
+            yield rank, QUICK._replace(pieces=pieces, facets=MAX_FACETS)

@@ -1,12 +1,12 @@
 """The tables behind a polynomial's arithmetic."""
 
 from functools import cache
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, product
 from math import comb
 
 import numpy as np
 
-from marvel_gen.dynamics.tape import Floats
+from marvel_gen.dynamics.tape import Floats, Integers
 from marvel_gen.verification.sets.forms import FIRST_TERM, Space
 
 MAX_VARIABLES = 12
@@ -42,6 +42,18 @@ def polynomial_space(variables: int, degree: int) -> Space:
         variables,
         FIRST_TERM + len(columns),
     )
+
+
+@cache
+def with_crossings(variables: int, degree: int, crossed: int, symbols: int) -> Integers:
+    """The products of a space whose symbols are followed by each one's product with a variable."""
+    space = polynomial_space(variables, degree)
+    products = space.products.tolist()
+    for variable, symbol in product(range(crossed), range(symbols)):
+        factors = FIRST_TERM + variable, space.first_symbol + symbol
+        column = space.first_symbol + (1 + variable) * symbols + symbol
+        products += [(*factors, column), (*reversed(factors), column)]
+    return np.array(products, dtype=np.int64).reshape(-1, 3)
 
 
 @cache

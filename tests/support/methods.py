@@ -24,6 +24,8 @@ EFFORTS = {
     "few symbols": QUICK._replace(symbols=2),
     "2 pieces": QUICK._replace(pieces=2, cuts=True),
     "4 pieces": QUICK._replace(symbols=6, pieces=4, cuts=True),
+    "1 round piece": QUICK._replace(symbols=6, cuts=True, facets=6),
+    "4 round pieces": QUICK._replace(symbols=6, pieces=4, cuts=True, facets=6),
     "24 pieces": QUICK._replace(symbols=6, pieces=24, cuts=True),
     "96 pieces": QUICK._replace(symbols=6, pieces=96, cuts=True),
     "16 finer pieces": FINER._replace(headroom=2, pieces=16, cuts=True),

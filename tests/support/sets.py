@@ -16,7 +16,7 @@ RUN, SETTLE, FENCE, TIGHTEN, REDUCE = range(5)
 
 
 @entry_point
-def _act(action, state, tape, registers, rows, width, row, known, scratch, tracked):
+def _act(action, state, tape, registers, rows, width, row, known, scratch, spare):
     squares = state.space.squares
     if action == RUN:
         return machine.run(state, tape, registers, rows, width, False)
@@ -28,7 +28,7 @@ def _act(action, state, tape, registers, rows, width, row, known, scratch, track
         fences.tighten(registers, row, state.fences, width, squares)
     else:
         piece = registers[:rows]
-        width = reduction.reduce_symbols(piece, width, row, tracked, state.space, scratch)
+        width = reduction.reduce_symbols(piece, width, row, rows - 1, state.space, scratch, spare)
     return 0, width
 
 
@@ -48,7 +48,7 @@ class Bench:
         self.registers = np.zeros((64, self.width + 16))
         self.registers[ONE, [LOW, HIGH, CENTRE]] = 1
         tableau = np.empty((fence_rows + 1, self.width + 16 + fence_rows))
-        self.fences = fences.Fences(1 + inputs, fence_rows, tableau)
+        self.fences = fences.Fences(1 + inputs, fence_rows, tableau, np.zeros(1, np.int64))
         self.tape = Recorder(Constants())
 
     def act(self, action, row=0, known=forms.EVERYTHING, width=None):
@@ -57,10 +57,10 @@ class Bench:
         state = machine.Machine(code, table, self.space, self.fences, path)
         scratch = np.empty((reduction.SCRATCH_ROWS, self.registers.shape[1]))
         width = self.width if width is None else width
-        tracked = np.arange(1, self.rows)
+        spare = np.empty_like(self.registers)
         self.outputs = code[tape.stop :, 2].tolist()
         return _act(
-            action, state, tape, self.registers, self.rows, width, row, known, scratch, tracked
+            action, state, tape, self.registers, self.rows, width, row, known, scratch, spare
         )
 
     def set_form(self, row, centre, terms, error=0.0):

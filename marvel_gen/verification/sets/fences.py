@@ -16,12 +16,15 @@ from marvel_gen.verification.sets.forms import CENTRE, ERROR, FIRST_TERM, HIGH, 
 from marvel_gen.verification.sets.intervals import INFINITY, Interval
 
 _USELESS_ABOVE = 0.999  # as a share of the form's range that the bounds leave
+_KEPT_FREE = 2
+_NUDGE = 1e-9  # of a row's radius
 
 
 class Fences(NamedTuple):
     first: int  # row
     rows: int
     tableau: Floats  # a row for each fence and one more; a column for each term and each fence
+    work: Integers  # its one entry counts what the simplex method does
 
 
 @compiled
@@ -45,6 +48,14 @@ def add_fence(forms: Floats, fences: Fences, row: int, kept: Interval, width: in
     if fences.rows > 0 and _share_left(forms, row, kept) < _USELESS_ABOVE:
         form.copy(forms, weakest, forms, row, width)
         form.set_bounds(forms, weakest, kept)
+
+
+@compiled
+def are_full(forms: Floats, fences: Fences) -> bool:
+    free = 0
+    for fence in range(fences.first, fences.first + fences.rows):
+        free += not _share_left(forms, fence, form.bounds(forms, fence)) < _USELESS_ABOVE
+    return free < _KEPT_FREE
 
 
 @compiled
@@ -116,9 +127,13 @@ def tighten(registers: Floats, row: int, fences: Fences, width: int, squares: In
             return
         for column in range(CENTRE, width + lines):
             tableau[goal, column] = sign * registers[row, column] if column < width else 0.0
+            # With no term at exactly 0, no step is blocked by a tie.
+            tableau[goal, column] += _NUDGE * registers[row, RADIUS] * (column * 0.618 % 1.0 - 0.49)
         idle = 0
+        fences.work[0] += (lines + 4) * (10 + width // 2)
         for turn in range(6 * lines):
             idle = 1 if _descend(tableau, turn % lines, lines, width + lines) else idle + 1
+            fences.work[0] += (width + lines) * (1 if idle > 1 else 3 + lines // 4)
             if idle == lines:
                 break
         form.copy(registers, total, registers, row, width)

@@ -119,7 +119,7 @@ def _check_safe(
 @compiled
 def _close_period(system: System, pool: Pool, space: Space) -> None:
     for piece in range(pool.tallies[Tally.PIECES.value]):
-        pieces.make_room(pool, piece, system.rows.tracked, space)
+        pieces.make_room(pool, piece, space)
         forms, width = pool.pieces[piece], pool.widths[piece]
         form.set_interval(forms, system.rows.elapsed, (0.0, 0.0), width)
         form.set_interval(forms, system.rows.pending, (0.0, 0.0), width)
@@ -192,7 +192,7 @@ def flow(
     """Fill the log from period `first`. Returns the outcome, and how many entries are complete."""
     rows, tallies, continuous = system.rows, pool.tallies, len(system.ode.phases) > 0
     if first == START:
-        return pieces.run_stage(machine, system.start, pool, rows.tracked, False), 0
+        return pieces.run_stage(machine, system.start, pool, False), 0
     for period in range(first, len(log)):
         if tallies[Tally.PIECES.value] == 0 or tallies[Tally.WORK.value] > orders.pause_at:
             return _FINE, period
@@ -201,14 +201,14 @@ def flow(
             form.set_bounds(entry, column, (INFINITY, -INFINITY))
         _observe(pool, 1, rows.states, entry, columns.tube)
 
-        outcome = pieces.run_stage(machine, system.sense, pool, rows.tracked, effort.cuts)
+        outcome = pieces.run_stage(machine, system.sense, pool, effort.cuts)
         _observe(pool, rows.first_reading, rows.readings, entry, columns.readings)
         if outcome == _FINE:
-            outcome = pieces.run_stage(machine, system.control, pool, rows.tracked, effort.cuts)
+            outcome = pieces.run_stage(machine, system.control, pool, effort.cuts)
         if outcome == _FINE and not continuous:
             for piece in range(tallies[Tally.PIECES.value]):
                 _check_safe(machine, system, pool, piece, entry, columns.safe)
-            outcome = pieces.run_stage(machine, system.update, pool, rows.tracked, effort.cuts)
+            outcome = pieces.run_stage(machine, system.update, pool, effort.cuts)
         if outcome != _FINE:
             return outcome, period
         pieces.tighten_states(machine, pool, rows.states)
@@ -220,9 +220,9 @@ def flow(
             elif outcome != _FINE:
                 return outcome, period
         _close_period(system, pool, machine.space)
-        outcome = pieces.run_stage(machine, system.tick, pool, rows.tracked, False)
+        outcome = pieces.run_stage(machine, system.tick, pool, False)
         if outcome == _FINE and effort.cuts and orders.aim > Aim.FINAL.value:
-            outcome = pieces.run_stage(machine, system.cut_at_goal, pool, rows.tracked, True)
+            outcome = pieces.run_stage(machine, system.cut_at_goal, pool, True)
         if outcome != _FINE:
             return outcome, period
 

@@ -92,7 +92,7 @@ def integrate(
             else:
                 finest = FINEST
             if not expanded:
-                make_room(pool, piece, rows.tracked, machine.space)
+                make_room(pool, piece, machine.space)
             width, now = pool.widths[piece], _time(ode.phases, phase, position)
             span = now[0], _time(ode.phases, phase, position + (_WHOLE >> level))[1]
             h = ode.phases[phase, 3] / (1 << level)

@@ -26,6 +26,7 @@ class Effort(NamedTuple):
     symbols: int  # kept for each tracked row
     pieces: int  # above this many, pieces are merged
     cuts: bool  # at a fork, keep the parts apart rather than join them
+    facets: int = 0  # of a merged piece, beside its box's
 
 
 class Stage(NamedTuple):
@@ -51,7 +52,6 @@ class Rows(NamedTuple):
     parameters: int  # so many lead `merged`
     sheared: int  # so many of `merged` vary continuously; the rest are clocks and modes
     merged: Integers
-    tracked: Integers  # rows whose errors may get symbols at any time: no jumping parameter
     forgotten: Integers  # rows that no later sample depends on
     defaults: Floats  # each row's first bounds
     # For each of `merged`: the distance that any difference adds, and a value to cap it at.
@@ -109,10 +109,12 @@ class Pool(NamedTuple):
     widths: Integers
     tallies: Integers
     registers: Floats
-    keep: int  # symbols left by a reduction
+    keep: int  # symbols that a reduction keeps
+    boxed: int  # symbols that it adds for all the others
     room: int  # columns that any one stage or step may add
     folding: Floats
     box: ShearedBox
+    facets: Floats
     moments: Moments
     clusters: Integers
     distances: Floats
@@ -122,6 +124,10 @@ class StepSpace(NamedTuple):
     """Room for one integration step."""
 
     local: Floats  # registers over the polynomial and one symbol for each of `Ode.inputs`
+    products: Integers  # of `local`'s columns
+    crossed: int  # so many variables have a column in `local` for their product with each symbol
+    lumped: int  # from this column on, a piece's terms are left to the local symbols
+    generators: Floats  # of what a step adds that has a direction, a row for each state
     boxes: Floats  # registers that hold intervals only
     after: Floats  # the states at the end of the step
     notes: Floats  # a row for each state; see `stepping.Note`

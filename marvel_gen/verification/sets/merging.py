@@ -2,13 +2,13 @@
 
 from marvel_gen.dynamics.jit import compiled
 from marvel_gen.dynamics.tape import Floats
-from marvel_gen.verification.sets import sheared
-from marvel_gen.verification.sets.fences import approximate
+from marvel_gen.verification.sets import facets, sheared
+from marvel_gen.verification.sets.fences import approximate, are_full
 from marvel_gen.verification.sets.forms import HIGH, LOW
 from marvel_gen.verification.sets.intervals import INFINITY
 from marvel_gen.verification.sets.layout import Pool, Rows, Tally
 from marvel_gen.verification.sets.machine import Machine
-from marvel_gen.verification.sets.pieces import WORK_OF_FENCES, drop_piece, load
+from marvel_gen.verification.sets.pieces import copy_rows, drop_piece, load
 from marvel_gen.verification.sets.sheared import ShearedBox
 
 
@@ -67,24 +67,37 @@ def enclose(
     for piece in range(first, count):
         if pool.clusters[piece] == cluster:
             sheared.cover(box, pool.registers, load(pool, piece), machine)
-            pool.tallies[Tally.WORK.value] += len(box.rows) * pool.widths[piece] * WORK_OF_FENCES
+            pool.tallies[Tally.WORK.value] += len(box.rows) ** 2 * (15 + pool.widths[piece])
+
+
+@compiled
+def _remake(pool: Pool, rows: Rows, first: int, centre: int, machine: Machine) -> None:
+    """Make the centre a piece that holds its whole cluster."""
+    box, registers, forms = pool.box, pool.registers, pool.pieces[centre]
+    enclose(pool, rows, box, first, centre, True, machine)
+    count = facets.choose(pool.facets, box, rows.parameters, rows.sheared)
+    for piece in range(first, pool.tallies[Tally.PIECES.value] if count else 0):
+        if pool.clusters[piece] == centre:
+            facets.cover(pool.facets, count, box, registers, load(pool, piece), machine)
+    pool.widths[centre] = sheared.rebuild(box, rows.sheared, forms, rows.defaults, machine)
+    facets.fence_in(pool.facets, count, box, registers, load(pool, centre), machine)
+    copy_rows(forms, registers, len(forms), pool.widths[centre])
 
 
 @compiled
 def merge(pool: Pool, rows: Rows, first: int, most: int, radius: float, machine: Machine) -> None:
-    """Merge the pieces from `first` on into at most `most`; into fewer, if within `radius`."""
+    """Merge the pieces from `first` on into at most `most`; into fewer, if within `radius`.
+
+    A piece that is left alone is made anew too, if its next cut would cost it a fence.
+    """
     count = pool.tallies[Tally.PIECES.value]
     _cluster(pool, rows, first, most, radius)
     for centre in range(first, count):
         members = 0
         for piece in range(first, count if pool.clusters[centre] == centre else 0):
             members += pool.clusters[piece] == centre
-        if members > 1:
-            enclose(pool, rows, pool.box, first, centre, True, machine)
-            forms = pool.pieces[centre]
-            pool.widths[centre] = sheared.rebuild(
-                pool.box, rows.sheared, forms, rows.defaults, machine
-            )
+        if members > 1 or (members and are_full(pool.pieces[centre], machine.fences)):
+            _remake(pool, rows, first, centre, machine)
     for piece in range(count - 1, first - 1, -1):
         if pool.clusters[piece] != piece:
             drop_piece(pool, piece)

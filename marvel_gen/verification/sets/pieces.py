@@ -12,7 +12,6 @@ from marvel_gen.verification.sets.reduction import reduce_symbols
 from marvel_gen.verification.sets.sheared import ShearedBox
 
 MAX_PATHS = 4096
-WORK_OF_FENCES = 25  # for each column
 
 
 @compiled
@@ -35,12 +34,12 @@ def drop_piece(pool: Pool, piece: int) -> None:
 
 
 @compiled
-def make_room(pool: Pool, piece: int, tracked: Integers, space: Space) -> None:
+def make_room(pool: Pool, piece: int, space: Space) -> None:
     width = pool.widths[piece]
     if width + pool.room > pool.pieces.shape[2]:
-        pool.tallies[Tally.WORK.value] += width * pool.keep * (len(tracked) + 8) // 4
+        pool.tallies[Tally.WORK.value] += width * (pool.keep + pool.boxed) * (pool.boxed + 8) // 4
         pool.widths[piece] = reduce_symbols(
-            pool.pieces[piece], width, pool.keep, tracked, space, pool.folding
+            pool.pieces[piece], width, pool.keep, pool.boxed, space, pool.folding, pool.registers
         )
 
 
@@ -48,6 +47,7 @@ def make_room(pool: Pool, piece: int, tracked: Integers, space: Space) -> None:
 def load(pool: Pool, piece: int) -> int:
     """Copy a piece into the registers, and return its width."""
     copy_rows(pool.registers, pool.pieces[piece], pool.pieces.shape[1], pool.widths[piece])
+    pool.tallies[Tally.WORK.value] += pool.pieces.shape[1] * (8 + pool.widths[piece] // 4)
     return int(pool.widths[piece])
 
 
@@ -95,7 +95,7 @@ def _run_piece(machine: Machine, stage: Stage, pool: Pool, piece: int, cuts: boo
     machine.path[0] = 0
     while True:
         outcome, width = run(machine, tape, registers, rows, load(pool, piece), cuts)
-        tallies[Tally.WORK.value] += work_of(tape, width) + machine.path[0] * WORK_OF_FENCES * width
+        tallies[Tally.WORK.value] += work_of(tape, width)
         tried += first_pass
         if outcome > Outcome.EMPTY.value or tried > MAX_PATHS:
             return outcome if tried <= MAX_PATHS else Outcome.TOO_MANY_PATHS.value
@@ -131,9 +131,9 @@ def _run_piece(machine: Machine, stage: Stage, pool: Pool, piece: int, cuts: boo
 
 
 @compiled
-def run_stage(machine: Machine, stage: Stage, pool: Pool, tracked: Integers, cuts: bool) -> int:
+def run_stage(machine: Machine, stage: Stage, pool: Pool, cuts: bool) -> int:
     for piece in range(pool.tallies[Tally.PIECES.value] - 1, -1, -1):
-        make_room(pool, piece, tracked, machine.space)
+        make_room(pool, piece, machine.space)
         outcome = _run_piece(machine, stage, pool, piece, cuts)
         if outcome == Outcome.EMPTY.value:
             drop_piece(pool, piece)

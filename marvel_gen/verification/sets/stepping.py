@@ -14,8 +14,16 @@ from marvel_gen.dynamics.jit import compiled
 from marvel_gen.dynamics.series import ORDER
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.verification.sets import forms as form
-from marvel_gen.verification.sets import intervals
-from marvel_gen.verification.sets.forms import CENTRE, ERROR, GROWTH, RADIUS, ROUNDING, UNDERFLOW
+from marvel_gen.verification.sets import frames, intervals
+from marvel_gen.verification.sets.forms import (
+    CENTRE,
+    ERROR,
+    GROWTH,
+    RADIUS,
+    ROUNDING,
+    UNDERFLOW,
+    Space,
+)
 from marvel_gen.verification.sets.intervals import INFINITY, Interval
 from marvel_gen.verification.sets.layout import Ode, StepSpace
 from marvel_gen.verification.sets.machine import INTERVALS_ONLY, Machine, Outcome, output, run
@@ -31,11 +39,12 @@ class Note(IntEnum):
     REACH = 2  # how far the last tube went beyond its start
     SLACK = 4  # how far the last tube went beyond its polynomial part
     SWING = 5  # bounds |x - y| to first order, which is 0 again at the end of the step
-    DRIFT = 6  # bounds the rest of |x - y|
-    FORCING = 7
-    BEND = 8  # bounds x's distance from the line between its ends
-    WIDEST = 9  # of all tubes so far
-    COLUMNS = 10
+    LAG = 6  # bounds it to second order
+    DRIFT = 7  # bounds the rest of it
+    FORCING = 8
+    BEND = 9  # bounds x's distance from the line between its ends
+    WIDEST = 10  # of all tubes so far
+    COLUMNS = 11
 
 
 @compiled
@@ -96,45 +105,60 @@ def expand(
             value = form.bounds(space.boxes, machine.code[at, 2])
             form.set_interval(piece, machine.code[at, 1], value, width)
             form.set_bounds(space.boxes, machine.code[at, 1], value)
-    local_width = first + len(ode.inputs)
+    local_width = local.shape[1]
     for row in range(len(piece)):
-        form.copy(local, row, piece, row, first)
-        form.clear(local, row, first, local_width)
-        spread = form.absolute_sum(piece, row, first, width) + piece[row, ERROR]
+        form.copy(local, row, piece, row, space.lumped)
+        form.clear(local, row, space.lumped, local_width)
+        spread = form.absolute_sum(piece, row, space.lumped, width) + piece[row, ERROR]
         local[row, ERROR] = spread * GROWTH
     for index in range(len(ode.inputs)):
         row = ode.inputs[index]
         local[row, RADIUS] = form.absolute_sum(local, row, form.FIRST_TERM, first) * GROWTH
         form.move_error(local, row, first + index)
-    return run(machine, ode.coefficients, local, len(piece), local_width, False)[0]
+    terms = Space(space.products, machine.space.squares, machine.space.variables, first)
+    crossing = Machine(machine.code, machine.constants, terms, machine.fences, machine.path)
+    return run(crossing, ode.coefficients, local, len(piece), local_width, False)[0]
+
+
+@compiled
+def _first_effects(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, h: float) -> None:
+    """Set SWING, LAG and its generators, and the part of FORCING that does not come from LAG."""
+    notes, states = space.notes, len(space.notes)
+    for i in range(states):
+        swing = lag = forcing = 0.0
+        for j in range(ode.varying):
+            radius, by_input = piece[ode.inputs[j - ode.varying], ERROR], JACOBIAN + states + j
+            gain, unsure = intervals.middle_and_radius(_bound(machine, ode, space, by_input, i))
+            onward = (0.0, 0.0)
+            for k in range(states):
+                through = intervals.middle_and_radius(_bound(machine, ode, space, by_input, k))[0]
+                coupling = _bound(machine, ode, space, JACOBIAN + k, i)
+                onward = intervals.add(onward, intervals.scale(coupling, through))
+            late_gain, late_unsure = intervals.middle_and_radius(onward)
+            area = radius * h * h / 3.0 * GROWTH
+            space.generators[i, j] = late_gain * area
+            swing, lag = swing + abs(gain) * radius, lag + abs(late_gain) * area
+            forcing += unsure * radius * h + (late_unsure + ROUNDING * abs(late_gain)) * area
+        notes[i, Note.SWING.value], notes[i, Note.LAG.value] = 0.5 * h * swing * GROWTH, lag
+        notes[i, Note.FORCING.value] = forcing
 
 
 @compiled
 def _bound_variation(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, h: float) -> bool:
-    """Set SWING and DRIFT, where A and B bound the derivatives by the states and by w.
+    """Split x - y into b*v + c*V + d, and bound the three by SWING, LAG and DRIFT.
 
-    With v the integral of w - mean(w), |v| <= r*h/2 and |v| integrates to at most r*h^2/3, for w of
-    radius r. Then d = x - y - mid(B)*v has d' = A*d + A*mid(B)*v + (B - mid(B))*(w - mean(w)).
-    If F bounds the integral of the last two terms, any D > F + h*|A|*D bounds |d|; a negative
+    A and B bound the derivatives by the states and by w; b is near B, and c near A*b. v is the
+    integral of w - mean(w), and V that of v. For w of radius r, |v| <= r*h/2, and |v| integrates to
+    at most r*h^2/3. Then d' = A*d + A*c*V + (A*b - c)*v + (B - b)*(w - mean(w)).
+    If F bounds the integral of the last three terms, any D > F + h*|A|*D bounds |d|; a negative
     diagonal entry of A only helps, so it counts as 0.
     """
     notes, states = space.notes, len(space.notes)
-    for i in range(states):
-        swing = doubt = 0.0
-        for j in range(ode.varying):
-            radius = piece[ode.inputs[len(ode.inputs) - ode.varying + j], ERROR]
-            gain, unsure = intervals.middle_and_radius(
-                _bound(machine, ode, space, JACOBIAN + states + j, i)
-            )
-            swing, doubt = swing + abs(gain) * radius, doubt + unsure * radius
-        notes[i, Note.SWING.value], notes[i, Note.FORCING.value] = (
-            0.5 * h * swing * GROWTH,
-            h * doubt,
-        )
+    _first_effects(machine, ode, space, piece, h)
     for i in range(states):
         for j in range(states):
             coupling = intervals.magnitude(_bound(machine, ode, space, JACOBIAN + j, i))
-            notes[i, Note.FORCING.value] += coupling * notes[j, Note.SWING.value] * h / 1.5
+            notes[i, Note.FORCING.value] += coupling * notes[j, Note.LAG.value] * h
         notes[i, Note.DRIFT.value] = 0.0
     for _ in range(states + 30):
         settled = True
@@ -186,12 +210,13 @@ def validate(
     worst, power = 0.0, h ** (ORDER + 1) * GROWTH + intervals.TINY
     for i in range(states):
         remainder = intervals.scale(_bound(machine, ode, space, REMAINDER, i), power)
-        variation = (notes[i, Note.SWING.value] + notes[i, Note.DRIFT.value]) * GROWTH
+        lasting = notes[i, Note.LAG.value] + notes[i, Note.DRIFT.value]
+        variation = (notes[i, Note.SWING.value] + lasting) * GROWTH
         beyond = intervals.widen(intervals.hull((0.0, 0.0), remainder), variation)
         tube = intervals.add(note(notes, i, Note.TUBE.value), beyond)
         guess = form.bounds(space.boxes, 1 + i)
         scale = max(guess[1] - guess[0], _SCALE_FLOOR * notes[i, Note.WIDEST.value])
-        drift = notes[i, Note.DRIFT.value] / tolerated_drift
+        drift = lasting / tolerated_drift
         error = ((remainder[1] - remainder[0]) / tolerance + drift) / scale
         if ode.kinks.outputs > 0:
             guess = intervals.meet(guess, _kink_box(piece, notes, i))
@@ -201,6 +226,32 @@ def validate(
         _set_note(notes, i, Note.REACH.value, (tube[0] - start[0], tube[1] - start[1]))
         notes[i, Note.SLACK.value] = intervals.magnitude(beyond)
     return worst
+
+
+@compiled
+def _gather_crossings(
+    ode: Ode, space: StepSpace, piece: Floats, first: int, width: int, state: int
+) -> float:
+    """The last register has terms in a variable times a local symbol. Write them as generators:
+    that variable times each term that the symbol stands for. Returns a bound on their rounding.
+    """
+    local, inputs, symbols, error = space.local, len(ode.inputs), width - space.lumped, 0.0
+    stop = ode.varying + space.crossed * (symbols + inputs)
+    form.clear(space.generators, state, ode.varying, stop)
+    for variable in range(space.crossed):
+        start = ode.varying + variable * (symbols + inputs)
+        for index in range(inputs):
+            row = ode.inputs[index]
+            coefficient = local[-1, first + (1 + variable) * inputs + index]
+            if coefficient != 0.0:
+                share = coefficient / local[row, first + index]
+                for symbol in range(symbols):
+                    space.generators[state, start + symbol] += (
+                        share * piece[row, space.lumped + symbol]
+                    )
+                space.generators[state, start + symbols + index] = share * piece[row, ERROR]
+                error += ROUNDING * abs(coefficient)
+    return error
 
 
 @compiled
@@ -218,11 +269,11 @@ def advance(
         if piece[ode.inputs[index], ERROR] > 0.0:
             new_width = form.new_column(piece, len(piece), new_width)
     for i in range(states):
-        form.copy(local, total, local, 1 + i, first + len(ode.inputs))
+        form.copy(local, total, local, 1 + i, local.shape[1])
         error, power = form.rounded_error(local, 1 + i), h
         for k in range(ORDER):
             term = output(machine, ode.coefficients, k * states + i)
-            form.add_multiple(local, total, power, term, first + len(ode.inputs))
+            form.add_multiple(local, total, power, term, local.shape[1])
             error += power * form.rounded_error(local, term)
             power *= h
         form.copy(after, i, local, total, first)
@@ -231,7 +282,7 @@ def advance(
         for index in range(len(ode.inputs)):
             row, coefficient = ode.inputs[index], local[total, first + index]
             share = coefficient / local[row, first + index] if coefficient != 0.0 else 0.0
-            for column in range(max(first, 0), width if share != 0.0 else 0):
+            for column in range(max(space.lumped, 0), width if share != 0.0 else 0):
                 after[i, column] += share * piece[row, column]
             error += ROUNDING * abs(coefficient)
             if index >= first_varying and piece[row, ERROR] > 0.0:
@@ -242,8 +293,15 @@ def advance(
         remainder = _bound(machine, ode, space, REMAINDER, i)
         last_power = power / GROWTH, power * GROWTH + intervals.TINY
         error += form.shift(after, i, intervals.multiply(remainder, last_power))
-        tube, drift = note(notes, i, Note.TUBE.value), notes[i, Note.DRIFT.value]
-        form.settle(after, i, error + drift, tube, new_width, machine.space.squares)
+        error += _gather_crossings(ode, space, piece, first, width, i)
+        after[i, ERROR] = error + notes[i, Note.DRIFT.value]
+    crossings = ode.varying + space.crossed * (width - space.lumped + len(ode.inputs))
+    widest = frames.box_in(space.generators, 0, crossings, after, new_width, states)
+    while new_width < widest:
+        new_width = form.new_column(piece, len(piece), new_width)
+    for i in range(states):
+        tube = note(notes, i, Note.TUBE.value)
+        form.settle(after, i, after[i, ERROR], tube, new_width, machine.space.squares)
         _narrow_tube(machine, ode, space, form.bounds(piece, 1 + i), i, h)
     return new_width
 
@@ -262,9 +320,8 @@ def _narrow_tube(
     sag = intervals.multiply(
         _bound(machine, ode, space, CURVATURE, i), (-0.25 * h * h * GROWTH, 0.0)
     )
-    sag = intervals.widen(
-        sag, (notes[i, Note.SWING.value] + 2.0 * notes[i, Note.DRIFT.value]) * GROWTH
-    )
+    lasting = notes[i, Note.LAG.value] + notes[i, Note.DRIFT.value]
+    sag = intervals.widen(sag, (notes[i, Note.SWING.value] + 2.0 * lasting) * GROWTH)
     notes[i, Note.BEND.value] = intervals.magnitude(sag)
     tube = intervals.hull(start, end)
     if slope[0] < 0.0 < slope[1]:
