@@ -89,11 +89,12 @@ class Model:
             rows.states, 2 * rows.states, goal_column, goal_column + 1, goal_column + 2
         )
         self.log_width = self.columns.safe + safe.outputs
-        self.with_forms = len(self.rows_of(*_WITH_FORMS))
+        jumping = [loop.parameters[name] for name in loop.timers]
+        self.tracked = _integers(row for row in self.rows_of(*_WITH_FORMS) if row not in jumping)
         # Columns that one stage or step may add: its tape's, two for each form, and its inputs'.
         fresh = max(tape.symbols for tape in self.tapes)
-        self.room = fresh + 2 * self.with_forms + ode.varying + len(loop.timers) + 2
-        if self.room + self.with_forms > MAX_COLUMNS // 2:
+        self.room = fresh + 2 * len(self.tracked) + ode.varying + len(loop.timers) + 2
+        if self.room + len(self.tracked) > MAX_COLUMNS // 2:
             cause = "the loop has too many delayed samples, memories and kinks to be analysed"
             raise InputError(cause, "Use fewer than about 1,300 in all.", file=problem.source)
         self.checks_readings = any(given.valid for given in kernel.inputs)

@@ -17,7 +17,7 @@ from marvel_gen.verification.reachability import Prover, Search
 from marvel_gen.verification.results import Verification, Witness
 
 # Amounts of work, which unlike seconds give the same verdict on every machine.
-_BEFORE_QUICK_FALSIFIER = 10_000_000
+_BEFORE_QUICK_FALSIFIER = 25_000_000
 _THOROUGH_FALSIFIERS = (1_500_000_000, 1), (3_000_000_000, 8)  # when, and with what patience
 _FOR_A_LOSS = 1_500_000_000
 _BEFORE_GIVING_UP = 15_000_000_000

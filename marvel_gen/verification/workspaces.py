@@ -43,7 +43,7 @@ def workspace(model: Model, effort: Effort, variables: int, constants: Floats) -
 def _pool(model: Model, effort: Effort, height: int, first_symbol: int) -> Pool:
     rows, capacity = model.system.rows, 4 * effort.pieces
     keep = min(effort.symbols * rows.sheared, MAX_COLUMNS // 8)
-    width = first_symbol + 2 * keep + model.with_forms + model.room
+    width = first_symbol + 2 * keep + len(model.tracked) + model.room
     registers = max(tape.registers for tape in model.tapes) + nonlinear.SCRATCH_ROWS
     entries = max(len(rows.merged), *(len(stage.joined) for stage in model.stages))
     return Pool(
@@ -52,7 +52,7 @@ def _pool(model: Model, effort: Effort, height: int, first_symbol: int) -> Pool:
         tallies=np.zeros(Tally.LEVELS + len(model.system.ode.phases), dtype=np.int64),
         registers=np.zeros((registers, width)),
         keep=keep,
-        boxed=model.with_forms,
+        tracked=model.tracked,
         room=model.room,
         folding=np.empty((reduction.SCRATCH_ROWS, width)),
         box=ShearedBox(rows.merged, np.empty((entries, entries)), *np.empty((2, entries, 2))),

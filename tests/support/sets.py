@@ -16,7 +16,7 @@ RUN, SETTLE, FENCE, TIGHTEN, REDUCE = range(5)
 
 
 @entry_point
-def _act(action, state, tape, registers, rows, width, row, known, scratch, spare):
+def _act(action, state, tape, registers, rows, width, row, known, scratch, tracked):
     squares = state.space.squares
     if action == RUN:
         return machine.run(state, tape, registers, rows, width, False)
@@ -28,7 +28,7 @@ def _act(action, state, tape, registers, rows, width, row, known, scratch, spare
         fences.tighten(registers, row, state.fences, width, squares)
     else:
         piece = registers[:rows]
-        width = reduction.reduce_symbols(piece, width, row, rows - 1, state.space, scratch, spare)
+        width = reduction.reduce_symbols(piece, width, row, tracked, state.space, scratch)
     return 0, width
 
 
@@ -57,10 +57,10 @@ class Bench:
         state = machine.Machine(code, table, self.space, self.fences, path)
         scratch = np.empty((reduction.SCRATCH_ROWS, self.registers.shape[1]))
         width = self.width if width is None else width
-        spare = np.empty_like(self.registers)
+        tracked = np.arange(1, self.rows)
         self.outputs = code[tape.stop :, 2].tolist()
         return _act(
-            action, state, tape, self.registers, self.rows, width, row, known, scratch, spare
+            action, state, tape, self.registers, self.rows, width, row, known, scratch, tracked
         )
 
     def set_form(self, row, centre, terms, error=0.0):

@@ -109,8 +109,8 @@ class Pool(NamedTuple):
     widths: Integers
     tallies: Integers
     registers: Floats
-    keep: int  # symbols that a reduction keeps
-    boxed: int  # symbols that it adds for all the others
+    keep: int  # symbols left by a reduction
+    tracked: Integers  # rows whose errors may get symbols at any time: no jumping parameter
     room: int  # columns that any one stage or step may add
     folding: Floats
     box: ShearedBox

@@ -37,9 +37,9 @@ def drop_piece(pool: Pool, piece: int) -> None:
 def make_room(pool: Pool, piece: int, space: Space) -> None:
     width = pool.widths[piece]
     if width + pool.room > pool.pieces.shape[2]:
-        pool.tallies[Tally.WORK.value] += width * (pool.keep + pool.boxed) * (pool.boxed + 8) // 4
+        pool.tallies[Tally.WORK.value] += width * pool.keep * (len(pool.tracked) + 8) // 4
         pool.widths[piece] = reduce_symbols(
-            pool.pieces[piece], width, pool.keep, pool.boxed, space, pool.folding, pool.registers
+            pool.pieces[piece], width, pool.keep, pool.tracked, space, pool.folding
         )
 
 

@@ -7,10 +7,9 @@ and only what remains of them is boxed.
 """
 
 from marvel_gen.dynamics.jit import compiled
-from marvel_gen.dynamics.tape import Floats
+from marvel_gen.dynamics.tape import Floats, Integers
 from marvel_gen.verification.sets import forms as form
-from marvel_gen.verification.sets import frames
-from marvel_gen.verification.sets.forms import ERROR, GROWTH, ROUNDING, Space
+from marvel_gen.verification.sets.forms import ERROR, GROWTH, RADIUS, ROUNDING, Space
 
 # Rows of the scratch matrix, which has a column for each symbol.
 _LENGTH, _REST, _SHARE, _PARTNER, _FACTOR, _OVERLAP = range(6)
@@ -21,15 +20,16 @@ _FOLD_BELOW = 0.5  # the squared sine of the angle; at a wider one, folding adds
 
 
 @compiled
-def _choose(
-    whitened: Floats, rows: int, first: int, width: int, keep: int, scratch: Floats
-) -> None:
-    """Again and again keep the generator whose rest would be longest. Any choice is sound."""
+def _choose(piece: Floats, first: int, width: int, keep: int, scratch: Floats) -> None:
+    """Again and again keep the generator whose rest would be longest. Any choice is sound.
+
+    Each row's RADIUS holds its weight in lengths and angles.
+    """
     for line in range(SCRATCH_ROWS):
         form.clear(scratch, line, first, width)
-    for row in range(rows):
-        for column in range(max(first, 0), width):
-            scratch[_LENGTH, column] += whitened[row, column] ** 2
+    for row in range(len(piece)):
+        for column in range(max(first, 0), width if piece[row, RADIUS] > 0.0 else 0):
+            scratch[_LENGTH, column] += piece[row, RADIUS] * piece[row, column] ** 2
             scratch[_REST, column] = scratch[_LENGTH, column]
     for _ in range(keep if first < width else 0):
         best = first
@@ -39,10 +39,10 @@ def _choose(
             return
         scratch[_REST, best], scratch[_FACTOR, best] = _KEPT, 1.0
         form.clear(scratch, _OVERLAP, first, width)
-        for row in range(rows):
-            along = whitened[row, best]
-            for column in range(max(first, 0), width):
-                scratch[_OVERLAP, column] += along * whitened[row, column]
+        for row in range(len(piece)):
+            along = piece[row, RADIUS] * piece[row, best]
+            for column in range(max(first, 0), width if along != 0.0 else 0):
+                scratch[_OVERLAP, column] += along * piece[row, column]
         inverse = 1.0 / scratch[_LENGTH, best]
         for column in range(first, width):
             share = scratch[_OVERLAP, column] * inverse
@@ -77,17 +77,19 @@ def _fold(piece: Floats, first: int, width: int, scratch: Floats) -> int:
 
 @compiled
 def reduce_symbols(
-    piece: Floats, width: int, keep: int, boxed: int, space: Space, scratch: Floats, spare: Floats
+    piece: Floats, width: int, keep: int, tracked: Integers, space: Space, scratch: Floats
 ) -> int:
-    """Leave at most `keep` + `boxed` symbols. Returns the width. `spare` can hold a piece."""
+    """Leave at most `keep` symbols and one for each tracked row. Returns the new width."""
     kept = space.first_symbol
+    for row in range(len(piece)):
+        radius = form.absolute_sum(piece, row, kept, width)
+        piece[row, RADIUS] = 1.0 / (radius * radius) if radius > 1e-140 else 0.0
     for _ in range(_ROUNDS):
-        rows = frames.whiten(spare, piece, space.first_symbol, width)
-        _choose(spare, rows, kept, width, keep // _ROUNDS, scratch)
+        _choose(piece, kept, width, keep // _ROUNDS, scratch)
         kept = _fold(piece, kept, width, scratch)
     for row in range(len(piece)):
-        form.copy(spare, row, piece, row, width)
-    width = frames.box_in(spare, kept, width, piece, kept, min(boxed, width - kept))
-    for row in range(len(piece)):
-        form.settle(piece, row, piece[row, ERROR], form.bounds(piece, row), width, space.squares)
-    return width
+        error = piece[row, ERROR] + form.absolute_sum(piece, row, kept, width)
+        form.settle(piece, row, error, form.bounds(piece, row), kept, space.squares)
+    for index in range(len(tracked)):
+        kept = form.name_error(piece, tracked[index], kept)
+    return kept

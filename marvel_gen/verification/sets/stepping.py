@@ -296,7 +296,7 @@ def advance(
         error += _gather_crossings(ode, space, piece, first, width, i)
         after[i, ERROR] = error + notes[i, Note.DRIFT.value]
     crossings = ode.varying + space.crossed * (width - space.lumped + len(ode.inputs))
-    widest = frames.box_in(space.generators, 0, crossings, after, new_width, states)
+    widest = frames.add_zonotope(after, new_width, space.generators, crossings)
     while new_width < widest:
         new_width = form.new_column(piece, len(piece), new_width)
     for i in range(states):
