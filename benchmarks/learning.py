@@ -10,8 +10,9 @@ python benchmarks/learning.py F.toml ...      any problems
 
 import argparse
 import statistics
-import time
 from pathlib import Path
+
+from timing import timed
 
 import marvel_gen
 from marvel_gen.reporting.loss_plot import plot_loss
@@ -26,12 +27,6 @@ GROUPS = {
     ],
 }
 FIGURE_4 = "acc", "oscillator", "tora_forever", "unicycle_paper"
-
-
-def timed(search, problem, **options):
-    start = time.process_time()
-    result = search(problem, **options)
-    return result, time.process_time() - start
 
 
 def table(names, seeds, **options):

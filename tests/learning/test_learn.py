@@ -32,6 +32,10 @@ def test_built_in_problems_get_a_program_without_branches(name):
     assert "if" not in learned(marvel_gen.load(name))
 
 
+def test_a_guard_that_shortening_empties_is_removed():
+    assert "0 >= 0" not in learned(marvel_gen.load("b6"), method="reinforcement")
+
+
 def test_one_seed_gives_one_text():
     first, again = (learn(marvel_gen.load("b1"), seed=3).problem.text for _ in range(2))
     assert first == again
@@ -55,6 +59,19 @@ def test_an_unknown_load_is_met_by_an_integral():
         "t < 6 or abs(x - 2) <= 0.02", {"x": 0}, steps=80, ode={"x": "u - x + load"}, **more
     )
     assert "integral = integral + x - 2" in learned(given)
+
+
+def test_the_error_from_a_moving_target_is_summed():
+    more = {"parameters": {"load": [-1, 1]}, "actuators": {"u": {"delay": 2}}}
+    more["sensors"] = {"seen": "x", "wanted": "0.1*t"}
+    spec = "t < 7 or abs(x - 0.1*t) <= 0.05"
+    given = problem(spec, {"x": 0}, steps=90, ode={"x": "u - x + load"}, **more)
+    assert "integral = integral + seen - wanted\n" in learned(given)
+
+
+def test_friction_that_sticks_does_not_hide_the_spec_from_the_first_guess():
+    given = marvel_gen.load(Path(__file__).parents[2] / "examples/problems/friction_stage.toml")
+    assert "simulation" not in {iteration.phase for iteration in learn(given).history}
 
 
 def test_a_spec_that_needs_a_branch_gets_one():

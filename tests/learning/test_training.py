@@ -1,3 +1,5 @@
+from itertools import count
+
 import gymnasium
 import numpy as np
 import pytest
@@ -87,6 +89,49 @@ def test_a_network_can_be_blended_and_simulated_but_not_emitted():
         marvel_gen.loads(LINEAR.text.partition("[controller]")[0] + trained.text)
 
 
+def test_held_choices_of_primitives_are_judged_at_every_step():
+    primitives = {"down": "-0.2", "up": "0.2"}
+    trained = train(task("-x^2", 12, {"x": "x + u"}), primitives=primitives, depth=1, hold=3)
+    commands = [trained.controller()([x])[0] for x in (-0.8, 0.8)]
+    assert commands == pytest.approx([0.2, -0.2], abs=0.02)
+    assert np.abs(readings_under(trained, make_env(LINEAR))[-1, 0]) < 0.15
+
+
+@pytest.mark.parametrize("options", [{}, {"leaves": "pid"}, {"primitives": {"a": abs, "b": "-x"}}])
+def test_a_saved_program_loads_as_it_was(options, tmp_path):
+    trained = train(KINKED, updates=10, **options)
+    trained.save(path := tmp_path / "program.json")
+    loaded = marvel_gen.TrainedProgram.load(path, options.get("primitives"))
+    assert (loaded.text, loaded.reward) == (trained.text, trained.reward)
+    assert list(map(loaded.controller(), [0.3, -1])) == list(map(trained.controller(), [0.3, -1]))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[controller]", "cannot be read"),
+        ("{}", "cannot be read"),
+        ('{"primitives": ["a"]}', "needs the primitive `a`"),
+    ],
+)
+def test_a_file_that_cannot_be_loaded_is_named(text, words, tmp_path):
+    (path := tmp_path / "program.json").write_text(text)
+    with pytest.raises(marvel_gen.InputError, match=f"program.json.*{words}"):
+        marvel_gen.TrainedProgram.load(path)
+
+
+def test_an_interrupt_is_followed_by_no_more_runs():
+    steps = count()
+
+    class Interrupted(Cart):
+        def step(self, action):
+            if next(steps) == 500:
+                raise KeyboardInterrupt
+            return super().step(action)
+
+    assert train(Interrupted, runs=4).reward < 0 and next(steps) == 501
+
+
 def test_a_discrete_gymnasium_task_is_learned():
     trained = train("CartPole-v1", depth=0, updates=15, runs=4)
     assert trained.reward > 100 and trained.text.startswith("# UNPROVED")
@@ -122,6 +167,7 @@ def test_an_interrupt_keeps_the_best_program_so_far():
         ("CartPole-v1", {"safe": {"s0": (1, 0)}}, "is empty"),
         ("CartPole-v1", {"sensors": "abcde"}, "only 4 observations"),
         ("CartPole-v1", {"sensors": "a", "safe": {"a": (0, 1)}}, "all observations"),
+        (LINEAR, {"hold": 2, "safe": {"x": (0, 1)}}, "every step"),
         (LINEAR, {"runs": 1}, "2 runs"),
     ],
 )

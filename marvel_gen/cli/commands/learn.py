@@ -84,14 +84,14 @@ def command(
 
 
 def _train(env: str, output: Path, as_json: bool, **options: Any) -> None:
-    from marvel_gen.outputs import require_apart
+    from marvel_gen.outputs import require_apart, write_text
     from marvel_gen.reporting.progress import progress_bar
     from marvel_gen.synthesis.learning.unproved import train
 
     require_apart([], [output])
     with progress_bar("learn") as progress:
         result = train(env, progress=progress, **options)
-    output.write_text(result.text, encoding="utf-8")
+    write_text(output, result.text)
     reason = "The plant is known only from its runs, so there is nothing to prove it on."
     document = {"env": env, "output": str(output), "verdict": "unknown", "reason": reason}
     figures = {"program": result.program, "reward": result.reward, "model_loss": result.model_loss}

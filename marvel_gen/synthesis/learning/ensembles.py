@@ -14,7 +14,7 @@ from marvel_gen.program.names import NamePool
 from marvel_gen.synthesis.knobs import ON_ARRAYS
 from marvel_gen.synthesis.learning.frames import Frame, Literal, listed
 from marvel_gen.synthesis.learning.leaves import Observer, Preamble
-from marvel_gen.synthesis.learning.worlds import World
+from marvel_gen.synthesis.learning.worlds import Signals
 
 # Formulas over the sensors, one a command with `;` between, or a function such as a network,
 # from readings[run, reading] to commands[run, command].
@@ -23,7 +23,9 @@ _TEMPERATURE = 0.25
 
 
 class Blend:
-    def __init__(self, world: World, primitives: Mapping[str, Primitive], commands: Frame) -> None:
+    def __init__(
+        self, world: Signals, primitives: Mapping[str, Primitive], commands: Frame
+    ) -> None:
         if len(primitives) < 2:
             raise InputError("`blend` needs at least two primitives", "Name them with --primitive.")
         self.commands, self.size = commands, len(primitives)
@@ -77,7 +79,7 @@ def _shares(weights: Floats) -> Floats:
     return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
 
 
-def _law(formulas: Sequence[str], world: World) -> Observer:
+def _law(formulas: Sequence[str], world: Signals) -> Observer:
     if len(formulas) != len(world.commands):
         wanted = "; ".join(f"<{name}>" for name in world.commands)
         raise InputError("it needs one formula for each command", f"Write {wanted}.")

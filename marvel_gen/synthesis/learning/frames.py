@@ -26,6 +26,10 @@ class Frame(NamedTuple):
         """The standard values, and a last column of ones."""
         return np.column_stack([self.standard(values), np.ones(len(values))])
 
+    def folded(self, weights: Floats) -> Floats:
+        """The inverse of `unfolded`."""
+        return Frame(-self.centre / self.spread, 1 / self.spread).unfolded(weights)
+
     def unfolded(self, weights: Floats) -> Floats:
         """From weights of `with_one` to those of the actual values and 1, along the last axis."""
         gains = weights[..., :-1] / self.spread

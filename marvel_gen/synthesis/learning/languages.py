@@ -10,7 +10,7 @@ from marvel_gen.synthesis.learning.ensembles import Blend, Primitive
 from marvel_gen.synthesis.learning.frames import Frame
 from marvel_gen.synthesis.learning.leaves import Affine, Constant, Leaves, Pid
 from marvel_gen.synthesis.learning.policies import Grammar
-from marvel_gen.synthesis.learning.worlds import World
+from marvel_gen.synthesis.learning.worlds import Signals
 
 LeafKind = typing.Literal["auto", "affine", "constant", "pid", "blend"]
 DEFAULT_DEPTH, _MOST_DEPTH = 2, 5
@@ -31,7 +31,7 @@ class Language:
         if self.primitives and self.leaves not in ("auto", "blend"):
             raise InputError(f"{self.leaves} leaves use no primitives", "Use blend leaves.")
 
-    def grammar(self, world: World, readings: Frame, commands: Frame) -> Grammar:
+    def grammar(self, world: Signals, readings: Frame, commands: Frame) -> Grammar:
         leaves: Leaves
         if self.primitives or self.leaves == "blend":
             leaves = Blend(world, self.primitives, commands)

@@ -8,17 +8,20 @@ from typing import Literal, get_args
 import numpy as np
 import tomlkit
 
+from marvel_gen.dynamics.tape import Floats
 from marvel_gen.errors import InputError, suggestion
 from marvel_gen.problem.model import Branches, Numbers, Problem, Target
 from marvel_gen.program.kernel import Build
 from marvel_gen.program.loading import loads
 from marvel_gen.program.lowering import choose_build, controller_of
+from marvel_gen.synthesis.judging import Stage
 from marvel_gen.synthesis.learning.ensembles import Primitive
-from marvel_gen.synthesis.learning.keeping import Keeper
+from marvel_gen.synthesis.learning.keeping import Keeper, proves
 from marvel_gen.synthesis.learning.languages import DEFAULT_DEPTH, Language, LeafKind
 from marvel_gen.synthesis.learning.policies import Policy
 from marvel_gen.synthesis.learning.proposals import Proposer
 from marvel_gen.synthesis.learning.sketches import MOST_DIGITS, Sketch
+from marvel_gen.synthesis.learning.training import in_time
 from marvel_gen.synthesis.obstacles import unsafe_start
 from marvel_gen.synthesis.repairing import DEFAULT_TIMEOUT, unproved
 from marvel_gen.synthesis.results import Repair
@@ -29,7 +32,8 @@ Method = Literal["auto", "reinforcement"]
 _ROUNDS = 12
 # Repair's effort on each proposal of the first round. Later rounds get more.
 _REPAIR_PERIODS, _LEAST_GENERATIONS, _MOST_GENERATIONS = 15_000, 15, 200
-_LAST_LOOK = 2.0  # seconds for the verdict on an attempt that the search could not prove
+_INSISTING_WORK = 1_000_000_000  # a few seconds
+_LAST_LOOK = 0.4  # seconds for the verdict on an attempt that the search could not prove
 
 
 def learn(
@@ -92,30 +96,34 @@ class _Job:
             return self._best(
                 f"No controller can meet this spec: it is unsafe at t = 0 from {start}"
             )
-        affordable = _REPAIR_PERIODS // self.given.spec.steps
-        generations = min(max(affordable, _LEAST_GENERATIONS), _MOST_GENERATIONS)
         try:
-            for number in range(_ROUNDS):
-                for policy in self._round(number, reinforce):
-                    if result := self._proved(policy, generations * (1 + number)):
-                        return result
+            with in_time(self.session):
+                for number in range(_ROUNDS):
+                    work = (1 + number) * _INSISTING_WORK
+                    for policy, generations in self._round(number, reinforce):
+                        if result := self._proved(policy, generations, work):
+                            return result
         except TimeoutError:
             return self._best("Time ran out")
         except KeyboardInterrupt:
             return self._best("The search was interrupted")
         return self._best("The search found no proof")
 
-    def _round(self, number: int, reinforce: bool) -> Iterator[Policy]:
+    def _round(self, number: int, reinforce: bool) -> Iterator[tuple[Policy, int]]:
+        """Each with its generations of repair. Over a long horizon, only the leader gets many."""
+        affordable = min(_REPAIR_PERIODS // self.attempts[0][0].judge.steps, _MOST_GENERATIONS)
+        few, many = (1 + number) * affordable, (1 + number) * max(affordable, _LEAST_GENERATIONS)
+        imitate, proposer = number % 3 == 0, self.proposer
         # A reward of the user's own comes first: a guess would meet the spec and ignore it.
         if reinforce or (number == 0 and self.given.training.reward):
-            yield self.proposer.trained(imitate=number % 3 == 0)
+            yield proposer.trained(imitate), many
         if not reinforce:
-            yield from self.proposer.guesses(imitate=number % 3 == 0)
-            yield self._leader()
-            yield self.proposer.trained(imitate=number % 3 == 0)
-            if depth := self.proposer.depth:
-                yield self.proposer.guess(self.proposer.plain, 1 + number % depth, imitate=False)
-        yield self._leader()
+            yield from ((guess, few) for guess in proposer.guesses(imitate))
+            yield self._leader(), many
+            yield proposer.trained(imitate), few
+            if depth := proposer.depth:
+                yield proposer.guess(proposer.plain, 1 + number % depth, imitate=False), few
+        yield self._leader(), many
 
     def _leader(self) -> Policy:
         sketch, tuner = min(self.attempts, key=lambda attempt: attempt[1].grade)
@@ -126,24 +134,49 @@ class _Job:
         self.attempts.append((sketch, sketch.tuner(policy.parameters, self.session)))
         return self.attempts[-1]
 
-    def _proved(self, policy: Policy, generations: int) -> Repair | None:
+    def _proved(self, policy: Policy, generations: int, work: int) -> Repair | None:
         sketch, tuner = self._attempt(policy)
         if not tuner.search("evolution", generations):
-            return None
+            return self._insisted(sketch, tuner, work)
         if self.given.training.reward:
             (keeper := Keeper(tuner)).run()
             as_good = keeper.reward_keeper()
         else:
             as_good = sketch.margin_keeper(tuner.best)
-        whole = tuner.best
-        digits = sketch.shorten(tuner, as_good)
-        for version in (tuner.best, digits), (whole, MOST_DIGITS):
+
+        def holds(candidate: Floats) -> bool:
+            self.session.record("polish", 0.0)
+            return as_good(candidate) and proves(tuner, candidate)
+
+        short, digits = sketch.shortened(tuner.best, holds)
+        flatter = self.proposer.flattened(sketch.shape.moved_to(short))
+        if flatter and (result := self._proved(flatter, generations, work)):
+            return result
+        for version in (short, digits), (tuner.best, MOST_DIGITS):
             if (result := self._judged(sketch.written(*version), None)).proved:
                 return result
-        self.attempts.pop()
+        self.attempts.remove((sketch, tuner))
+        return None
+
+    def _insisted(self, sketch: Sketch, tuner: Tuner, work: int) -> Repair | None:
+        """A long try at a program whose runs pass: some proofs need far more than repair gives.
+
+        It is shortened first, by simulation alone, so that the long proof is not made many times.
+        """
+        roomiest = min(tuner.start, tuner.best, key=sketch.simulated)
+        if not sketch.passes(roomiest):
+            return None
+        short, digits = sketch.shortened(roomiest, sketch.margin_keeper(roomiest))
+        if sketch.judge.prove(short, work, self.session.deadline) is None:
+            return None
+        tuner.best, tuner.grade = short, tuner.grade._replace(stage=Stage.PROVED, loss=0.0)
+        if (result := self._judged(sketch.written(short, digits), None)).proved:
+            return result
+        self.attempts.remove((sketch, tuner))
         return None
 
     def _best(self, ending: str) -> Repair:
+        self.session.deadline = time.monotonic()
         if trained := self.proposer.trainer.best:
             self._attempt(trained.policy)
         sketch, tuner = min(self.attempts, key=lambda attempt: attempt[1].grade)

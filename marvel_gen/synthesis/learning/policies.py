@@ -143,6 +143,11 @@ class Policy:
         chosen = [*guards[:depth], *arms[:depth], [*stops, arms[-1]][depth]]
         return Policy(self.grammar, depth, False, np.concatenate(chosen), self.noise)
 
+    def without_guard(self, level: int) -> "Policy":
+        """The program without this guard and its leaf."""
+        kept = [np.delete(part, level, axis=0).ravel() for part in self.parts[:2]]
+        return replace(self, depth=self.depth - 1, parameters=np.concatenate(kept))
+
     def fitted(self, inputs: Floats, means: Floats, rounds: int = 1) -> "Policy":
         """Nearer to these means, by Gauss-Newton steps. One is enough for a single linear leaf."""
         policy, damping = self, 1e-7 if rounds == 1 else 1e-3

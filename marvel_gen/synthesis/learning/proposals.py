@@ -19,7 +19,9 @@ from marvel_gen.synthesis.tuning import Session
 
 _RUNS = 32  # in a batch
 _TRAINING_STEPS, _LEAST_UPDATES, _MOST_UPDATES = 6000, 4, 60  # a batch's steps count once
-_GUESSING_PERIODS, _LEAST_GUESSES, _MOST_GUESSES = 60_000, 4, 512
+_GUESSING_PERIODS, _LEAST_GUESSES, _MOST_GUESSES = 60_000, 48, 512
+_SOFTER = 0.5, 0.25, 0.1
+_MOST_SUMS = 2  # choices of errors to sum, with one error a command in each
 
 
 class Proposer:
@@ -47,11 +49,22 @@ class Proposer:
         return self._sketches[key]
 
     def guesses(self, imitate: bool) -> Iterator[Policy]:
-        return (self.guess(grammar, 0, imitate) for grammar in (self.plain, *self.remembering))
+        """The plain one, and then those with memory: first the simplest that passes."""
+        yield self.guess(self.plain, 0, imitate)
+        guesses = [self.guess(grammar, 0, imitate) for grammar in self.remembering]
+        yield from sorted(guesses, key=lambda g: self.sketch(g).simulated(g.parameters)[:2])
 
     def trained(self, imitate: bool) -> Policy:
         updates = min(max(_TRAINING_STEPS // self.world.steps, _LEAST_UPDATES), _MOST_UPDATES)
-        return self.trainer.search(self.guess(self.plain, 0, imitate), self.depth, updates)
+        return self.trainer.search(self.guess(self.plain, 0, imitate), self.depth, updates).policy
+
+    def flattened(self, program: Policy) -> Policy | None:
+        """Its likeness with one guard fewer, if it has one that looks at no reading."""
+        idle = np.flatnonzero(np.abs(program.parts.guards[:, :-1]).max(axis=1) < 1e-9)
+        if not len(idle):
+            return None
+        inputs = self.trainer.inputs_under(program)
+        return program.without_guard(idle[0]).fitted(inputs, program.as_written().mean(inputs), 8)
 
     def guess(self, grammar: Grammar, depth: int, imitate: bool) -> Policy:
         """With `imitate`, a regulator's likeness. Unless that passes, a random program may win."""
@@ -64,15 +77,22 @@ class Proposer:
                 return shape.moved_to(leaders[0])
         count = min(max(_GUESSING_PERIODS // self.world.steps, _LEAST_GUESSES), _MOST_GUESSES)
         draws = self.random.standard_normal((count, len(shape.parameters)))
-        leaders.append(sketch.best_of(draws * 10 ** self.random.uniform(-1, 0.7, (count, 1))))
+        draws *= 10 ** self.random.uniform(-1, 0.7, (count, 1))
+        if not depth:
+            laws = starts.followers(grammar, count, self.world.steps, self.random)
+            draws = np.vstack([draws, laws])
+        leaders.append(sketch.best_of(draws))
+        if sketch.passes(leaders[-1]):  # it won by its margin, which favours high gains
+            leaders += list(np.outer(_SOFTER, leaders[-1]))
         return shape.moved_to(sketch.best_of(np.array(leaders)))
 
     def _with_memory(self, regulators: Regulators) -> list[Grammar]:
-        leaves, errors = self.plain.leaves, regulators.measured_errors()
-        if not isinstance(leaves, Affine) or not (regulators.hidden_states or len(errors)):
+        """Changes alone come first: a sum that is not needed only makes a proof harder."""
+        if not isinstance(plain := self.plain.leaves, Affine):
             return []
-        pace = max(self.problem.spec.steps / 10, 5)
-        leaves = Remembering(
-            leaves, regulators.hidden_states, errors, pace, name_pool(self.problem)
-        )
-        return [replace(self.plain, leaves=leaves)]
+        errors, hidden = regulators.measured_errors(), regulators.hidden_states
+        count, pace = len(self.world.commands), max(self.problem.spec.steps / 10, 5)
+        sums = [errors[first : first + count] for first in range(0, len(errors), count)]
+        kinds = [errors[:0]] * hidden + sums[:_MOST_SUMS]
+        leaves = (Remembering(plain, hidden, e, pace, name_pool(self.problem)) for e in kinds)
+        return [replace(self.plain, leaves=each) for each in leaves]

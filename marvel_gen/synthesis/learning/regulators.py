@@ -12,7 +12,7 @@ from marvel_gen.dynamics.simulator import Simulator
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.problem.expressions import Apply, Expression, Number, Operator
 from marvel_gen.problem.model import Problem, Range
-from marvel_gen.synthesis.learning.frames import Frame, linear_fit
+from marvel_gen.synthesis.learning.frames import Frame, frame_of, linear_fit
 from marvel_gen.synthesis.learning.rewards import at_least_zero, watching
 from marvel_gen.synthesis.learning.worlds import ProblemWorld, lawless_kernel
 
@@ -76,6 +76,16 @@ class Linear(NamedTuple):
     errors: Floats  # from the middle of each band, in half widths
 
 
+class Probes(NamedTuple):
+    """By probe: both ends of one period."""
+
+    before: Floats  # z
+    after: Floats
+    readings: Floats
+    next_readings: Floats
+    errors: Floats  # at the end
+
+
 class Regulators:
     """`gains[k] @ known(world)` are standard commands. They come in rising price of commands."""
 
@@ -97,7 +107,7 @@ class Regulators:
             if (model := self._linearised(point)) is None:
                 break
             self.models.append(model)
-            point = self._balance(model, point)
+            self._rest, point = point, self._balance(model, point)
             if step in (0, _NEWTON_STEPS):
                 self.gains += self._riccati(model, point)
 
@@ -114,25 +124,35 @@ class Regulators:
         return bool(np.linalg.matrix_rank(seen, tol=1e-3) < self.states)
 
     def measured_errors(self) -> Floats:
-        """The errors of the tightest bands, one a command, as factors of the readings and of 1."""
+        """The errors of the bands, tightest first, as factors of the readings and of 1.
+
+        The probes are spread over the horizon, since a band may move with time.
+        """
         found: dict[tuple[float, ...], list[float]] = {}
-        for model in self.models[-1:]:
-            known = np.vstack([model.readings, np.eye(model.readings.shape[1])[len(self._rows)]])
-            for error in sorted(model.errors, key=lambda row: -np.abs(row[: self.states]).max()):
-                factors = np.linalg.lstsq(known.T, error, rcond=1e-6)[0]
-                if (
-                    np.abs(factors @ known - error).max()
-                    < 1e-3 * np.abs(error[: self.states]).max()
-                ):
-                    factors[np.abs(factors) * np.abs(known).max(axis=1) < 1e-4] = 0
-                    factors /= np.abs(factors[:-1]).max()
-                    short = [float(f"{factor:.4g}") for factor in factors]
+        if self.models and (probes := self._probed(self._rest, self.steps)):
+            frame = frame_of(probes.next_readings)
+            seen = frame.with_one(probes.next_readings)
+            tightness = np.abs(self.models[-1].errors[:, : self.states]).max(axis=1)
+            for error in probes.errors.T[np.argsort(-tightness, kind="stable")]:
+                weights = np.linalg.lstsq(seen, error, rcond=1e-6)[0]
+                weights[:-1][np.abs(weights[:-1]) < 1e-3 * error.std()] = 0
+                if np.std(seen @ weights - error) < 0.02 * error.std():
+                    factors = frame.unfolded(weights)
+                    factors[-1] *= abs(factors[-1]) > 1e-2  # of the band's half width
+                    short = [float(f"{f:.4g}") for f in factors / np.abs(factors[:-1]).max()]
                     found.setdefault(tuple(short[:-1]), short)
-        tightest = list(found.values())[: len(self.commands.centre)]
-        return np.reshape(tightest, (-1, len(self.simulator.loop.readings) + 1))
+        return np.reshape(list(found.values()), (-1, len(self.simulator.loop.readings) + 1))
 
     def _linearised(self, point: Floats) -> Linear | None:
-        """A least-squares fit to single periods from near this point. None if they fail."""
+        """A least-squares fit to single periods from near this point."""
+        if not (probes := self._probed(point, 1)):
+            return None
+        before, after, readings, _, errors = probes
+        banded = linear_fit(np.hstack([after, before[:, after.shape[1] :]]), errors)
+        return Linear(linear_fit(before, after).T, linear_fit(before, readings).T, banded.T)
+
+    def _probed(self, point: Floats, steps: int) -> Probes | None:
+        """Single periods among the first `steps`, less those that fail. None if most do."""
         loop, space, states = self.simulator.loop, self.simulator.space(self.steps), self.states
         draws = self.random.random((_PROBES, space.size))
         space.parts(draws)[1][:] = 1  # so that no parameter jumps
@@ -141,17 +161,18 @@ class Regulators:
         actual = self.frame.actual(near[:, : len(self._rows)])
         scenarios.first[:, self._rows[:states]] = actual[:, :states]
         runs, commands = self.simulator.start(scenarios), near[:, len(self._rows) + 1 :]
+        runs.fleet.registers[:, loop.step] = np.arange(_PROBES) * steps // _PROBES
         before = np.hstack([self.frame.with_one(runs.values(self._rows)), commands])
         readings = runs.values(loop.readings.values())
         margins = runs.step(self.commands.actual(commands)).after[:, 0]
         after = self.frame.with_one(runs.values(self._rows))
-        above, below = margins[:, ::2], margins[:, 1::2]
-        widths = (above + below).mean(axis=0)
-        errors = ((above - below) / np.where(widths > 0, widths, np.inf))[:, widths > 0]
-        if not all(np.isfinite(part).all() for part in (after, readings, errors)):
+        parts = before, after, readings, runs.values(loop.readings.values()), margins
+        if (good := np.isfinite(np.hstack(parts)).all(axis=1)).mean() < 0.5:
             return None
-        banded = linear_fit(np.hstack([after, commands]), errors)
-        return Linear(linear_fit(before, after).T, linear_fit(before, readings).T, banded.T)
+        above, below = margins[:, ::2], margins[:, 1::2]
+        widths = (above + below)[good].mean(axis=0)
+        errors = (above - below) / np.where(widths > 0, widths, np.inf)
+        return Probes(*(part[good] for part in (*parts[:-1], errors)))
 
     def _balance(self, model: Linear, point: Floats) -> Floats:
         """The nearest point at which the model rests in the middle of its bands."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from marvel_gen.dynamics.tape import Floats
+from marvel_gen.parallel.stopping import checkpoint
 from marvel_gen.synthesis.learning.policies import Grammar
 from marvel_gen.synthesis.learning.rewards import Flags
 from marvel_gen.synthesis.learning.worlds import World
@@ -37,20 +38,27 @@ def roll(
     noise: Floats | float,
     runs: int,
     random: np.random.Generator,
+    hold: int = 1,
+    steps: int | None = None,
 ) -> Batch:
+    """A step of the batch is `hold` steps of the world, under one action."""
     readings, observe = world.reset(runs, random), grammar.observer()
     alive = np.ones(runs, bool)
-    steps: list[tuple[Flags | Floats, ...]] = []
+    rows: list[tuple[Flags | Floats, ...]] = []
     with np.errstate(all="ignore"):
-        while alive.any() and len(steps) < world.steps:
-            means = mean(inputs := observe(readings))
-            actions = means + noise * random.standard_normal(means.shape)
-            following, rewards, ended = world.step(grammar.actual(actions))
-            steps.append(
-                (alive, readings[:, : len(world.sensors)], inputs, means, actions, rewards)
-            )
-            readings, alive = following, alive & ~ended
-    living, *columns = map(np.array, zip(*steps, strict=True))
+        for step in range(min(steps or world.steps, world.steps)):
+            inputs = observe(readings)
+            if step % hold == 0:
+                means, total = mean(inputs), np.zeros(runs)
+                actions = means + noise * random.standard_normal(means.shape)
+                seen, commands = readings[:, : len(world.sensors)], grammar.actual(actions)
+                rows.append((alive, seen, inputs, means, actions, total))
+            readings, rewards, ended = world.step(commands)
+            total += np.where(alive, rewards, 0)
+            if not (alive := alive & ~ended).any():
+                break
+            checkpoint()
+    living, *columns = map(np.array, zip(*rows, strict=True))
     for column in columns:
         column[~living] = 0
     return Batch(living, *(np.nan_to_num(column).clip(-1e30, 1e30) for column in columns))
@@ -63,19 +71,19 @@ def _summed_backwards(values: Floats, factor: float) -> Floats:
     return sums
 
 
-def advantages(batch: Batch, discount: float) -> Floats:
+def advantages(batch: Batch, discount: float, hold: int) -> Floats:
     """Of the living samples, in standard units. The baseline is a fit to readings and time."""
-    alive = batch.alive
+    alive, discount = batch.alive, discount**hold
     seen = batch.readings[alive]
     middle = np.median(seen, axis=0)
     seen = np.arcsinh((seen - middle) / (np.abs(seen - middle).mean(axis=0) + 1e-30))
-    time = np.nonzero(alive)[0][:, None] / len(alive)
+    age = np.nonzero(alive)[0][:, None] / len(alive)
     first, second = np.triu_indices(min(seen.shape[1], 8))
-    features = np.hstack([seen, seen * time, seen[:, first] * seen[:, second], time ** range(4)])
+    features = np.hstack([seen, seen * age, seen[:, first] * seen[:, second], age ** range(4)])
     targets = _summed_backwards(batch.rewards, discount)[alive]
     curvature = features.T @ features + 1e-6 * len(features) * np.eye(features.shape[1])
     values = np.zeros((len(alive) + 1, alive.shape[1]))
     values[:-1][alive] = features @ np.linalg.solve(curvature, features.T @ targets)
     surprises = batch.rewards + discount * values[1:] - values[:-1]
-    gains = _summed_backwards(surprises, discount * _TRACE)[alive]
+    gains = _summed_backwards(surprises, discount * _TRACE**hold)[alive]
     return np.asarray((gains - gains.mean()) / (gains.std() + 1e-30))

@@ -7,13 +7,13 @@ import numpy as np
 import tomlkit
 
 from marvel_gen.dynamics.tape import Floats, Integers
+from marvel_gen.parallel.stopping import checkpoint
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Build
 from marvel_gen.program.loading import loads
-from marvel_gen.synthesis.judging import Judge, Stage
+from marvel_gen.synthesis.judging import Grade, Judge, Stage
 from marvel_gen.synthesis.knobs import Knob
 from marvel_gen.synthesis.learning.frames import Literal, weighted_sum
-from marvel_gen.synthesis.learning.keeping import proves
 from marvel_gen.synthesis.learning.policies import Policy
 from marvel_gen.synthesis.learning.worlds import name_pool
 from marvel_gen.synthesis.repairing import tuning_kernel
@@ -22,6 +22,7 @@ from marvel_gen.synthesis.tuning import Session, Tuner
 
 MOST_DIGITS = 9
 _LEADERS = 8
+_ENCLOSED_PERIODS, _UNBROKEN_PERIODS = 10_000, 40_000  # summed over candidates
 _MOST_FAILURES = 8  # single terms that turn out to be needed, before the larger are left alone
 _KEPT_MARGIN = 0.8  # of the simulated margin, by a shorter program
 
@@ -47,23 +48,44 @@ class Sketch:
         self.judge = Judge(sketched, tuning_kernel(sketched, build), self._knobs)
 
     def best_of(self, candidates: Floats) -> Floats:
-        """Among those with a fair margin the gentlest, as high gains amplify what was left out."""
-        if len(candidates) > 2 * _LEADERS:
-            grades = self.judge.simulate(candidates)
-            candidates = candidates[sorted(range(len(grades)), key=grades.__getitem__)[:_LEADERS]]
-        grades = self.judge.simulate(candidates, everything=True)
-        if (best := min(grades)).stage is not Stage.UNTRIED:
-            return np.asarray(candidates[grades.index(best)])
-        fair = best._replace(shortfall=max(best.shortfall, best.shortfall / 2))
-        candidates = candidates[[grade <= fair for grade in grades]]
-        ranks = [
-            (grade.stage, grade.loss, np.abs(candidate).sum())
-            for grade, candidate in zip(self.judge.grade(candidates), candidates, strict=True)
-        ]
-        return np.asarray(candidates[ranks.index(min(ranks))])
+        """The nearest to a proof, and then the gentlest with a fair margin.
+
+        High gains amplify noise and saturate, which simulation forgives and a proof does not.
+        """
+        candidates = self._leaders(candidates)
+        grades = self._grades(candidates, everything=True)
+        best, sizes = min(grades), np.abs(candidates).sum(axis=1)
+        passing = [index for index, grade in enumerate(grades) if grade.stage is Stage.UNTRIED]
+        passing.sort(key=lambda index: (grades[index].shortfall > best.shortfall / 2, sizes[index]))
+        # One quick enclosure of a command that jumps is slow, and says little.
+        affordable = 0 if self.shape.grammar.discrete else _ENCLOSED_PERIODS // self.judge.steps
+        if len(few := passing[:affordable]) > 1:
+            enclosed = self.judge.enclose(candidates[few], [grades[index] for index in few])
+            passing = sorted(few, key=lambda index: enclosed[few.index(index)][:2])
+        return np.asarray(candidates[passing[0] if passing else grades.index(best)])
+
+    def _leaders(self, candidates: Floats) -> Floats:
+        """By knock-out. Each round adds the scenario that is worst for the last one's winner."""
+        while len(candidates) > 2 * _LEADERS:
+            grades = self._grades(candidates, everything=False)
+            ranked = sorted(range(len(grades)), key=grades.__getitem__)
+            candidates = candidates[ranked[: max(len(ranked) // 4, _LEADERS)]]
+            self.judge.focus(candidates[0])
+        return candidates
+
+    def _grades(self, candidates: Floats, everything: bool) -> list[Grade]:
+        """A few at a time, since compiled code hears neither the clock nor Ctrl-C."""
+        grades, count = [], max(_UNBROKEN_PERIODS // self.judge.steps, 1)
+        for first in range(0, len(candidates), count):
+            checkpoint()
+            grades += self.judge.simulate(candidates[first : first + count], everything)
+        return grades
+
+    def simulated(self, parameters: Floats) -> Grade:
+        return self._grades(parameters[None], everything=True)[0]
 
     def passes(self, parameters: Floats) -> bool:
-        return self.judge.simulate(parameters[None], everything=True)[0].stage is Stage.UNTRIED
+        return self.simulated(parameters).stage is Stage.UNTRIED
 
     def tuner(self, start: Floats, session: Session) -> Tuner:
         knobs = [knob._replace(value=v) for knob, v in zip(self._knobs, start, strict=True)]
@@ -76,34 +98,25 @@ class Sketch:
 
     def margin_keeper(self, parameters: Floats) -> Callable[[Floats], bool]:
         """Tells whether a candidate keeps most of the simulated margin of these parameters."""
+        most = _KEPT_MARGIN * self.simulated(parameters).shortfall
+        return lambda candidate: self.simulated(candidate).shortfall <= most
 
-        def margin(candidate: Floats) -> float:
-            return -self.judge.simulate(candidate[None], everything=True)[0].shortfall
-
-        least = _KEPT_MARGIN * margin(parameters)
-        return lambda candidate: margin(candidate) >= least
-
-    def shorten(self, tuner: Tuner, as_good: Callable[[Floats], bool]) -> int:
-        """Drop the terms of `tuner.best` that it can do without. Gives the digits that it needs."""
-
-        def holds(candidate: Floats) -> bool:
-            tuner.session.record("polish", 0.0)
-            return as_good(candidate) and proves(tuner, candidate)
-
+    def shortened(self, parameters: Floats, holds: Callable[[Floats], bool]) -> tuple[Floats, int]:
+        """Without the terms that it can do without, and the digits that it then needs."""
         # The smallest terms first, and by halves, since each try may cost a proof.
-        pending, failures = [np.argsort(np.abs(tuner.best), kind="stable")], 0
+        pending, failures = [np.argsort(np.abs(parameters), kind="stable")], 0
         while pending and failures < _MOST_FAILURES:
-            if holds(candidate := self._without(tuner.best, group := pending.pop())):
-                tuner.best = candidate
+            if holds(candidate := self._without(parameters, group := pending.pop())):
+                parameters = candidate
             elif len(group) > 1:
                 pending += np.array_split(group, 2)[::-1]
             else:
                 failures += 1
         for digits in range(2, MOST_DIGITS):
-            rounded = self._literals(tuner.best, digits) - self._offset
-            if holds(np.asarray(np.linalg.solve(self._map, rounded))):
-                return digits
-        return MOST_DIGITS
+            literals = self._literals(parameters, digits) - self._offset
+            if holds(rounded := np.asarray(np.linalg.solve(self._map, literals), float)):
+                return rounded, digits
+        return parameters, MOST_DIGITS
 
     def _without(self, parameters: Floats, group: Integers) -> Floats:
         """With the group's literals at zero. Those that are zero already stay so."""

@@ -5,7 +5,7 @@ import numpy as np
 from marvel_gen.dynamics.stepping import Fate
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.synthesis.learning.frames import Frame, frame_of
-from marvel_gen.synthesis.learning.leaves import Constant
+from marvel_gen.synthesis.learning.leaves import Affine, Constant, Remembering
 from marvel_gen.synthesis.learning.policies import Grammar, Policy
 from marvel_gen.synthesis.learning.regulators import Regulators
 from marvel_gen.synthesis.learning.rollouts import Batch, roll
@@ -13,6 +13,7 @@ from marvel_gen.synthesis.learning.worlds import ProblemWorld, World
 
 _SIZES = 10.0 ** np.arange(-6, 7.1, 0.5)
 _RUNS = 8  # for each regulator
+_LONGEST = 1000  # steps of a run that only gives sizes or an example
 _SHAKE = 0.05  # standard commands; it makes runs leave the line that one law would keep them on
 
 
@@ -35,7 +36,7 @@ def felt_sizes(world: ProblemWorld) -> Floats:
     scales = np.concatenate([world.reward.scales, np.where(sizes > 0, 10 * sizes, np.inf)])
     runs = simulator.start(space.scenarios(np.full((len(pushes), space.size), 0.5)))
     felt = np.zeros(len(pushes) - 1, bool)
-    for step in range(world.problem.spec.steps):
+    for step in range(min(world.problem.spec.steps, 10 * _LONGEST)):
         values = np.hstack([runs.step(pushes).after[:, 0], runs.values(rows)])
         with np.errstate(invalid="ignore"):
             felt |= ~(np.abs(values[:-1] - values[-1]) < scales).all(axis=1)
@@ -56,7 +57,9 @@ def bare_grammar(world: World, commands: Frame) -> Grammar:
 def wandering(world: World, commands: Frame, runs: int, random: np.random.Generator) -> Batch:
     """Runs under noise around commands that differ from run to run."""
     offsets = 0.3 * random.standard_normal((runs, len(world.commands)))
-    return roll(world, bare_grammar(world, commands), lambda _: offsets, 0.5, runs, random)
+    return roll(
+        world, bare_grammar(world, commands), lambda _: offsets, 0.5, runs, random, steps=_LONGEST
+    )
 
 
 def reading_frame(world: World, batches: list[Batch]) -> Frame:
@@ -79,7 +82,7 @@ def demonstrations(
         return np.asarray(np.einsum("rcz,rz->rc", gains, regulators.known(world)))
 
     grammar = bare_grammar(world, regulators.commands)
-    batch = roll(world, grammar, regulate, _SHAKE, len(gains), random)
+    batch = roll(world, grammar, regulate, _SHAKE, len(gains), random, steps=_LONGEST)
     return [batch.of_runs(slice(first, first + _RUNS)) for first in range(0, len(gains), _RUNS)]
 
 
@@ -94,3 +97,25 @@ def imitations(grammar: Grammar, batches: list[Batch], random: np.random.Generat
     usable = [batch.alive & (np.abs(batch.means) < 1e3).all(axis=2) for batch in batches]
     triples = zip(batches, inputs, usable, strict=True)
     return [blank, *(blank.fitted(seen[at], b.means[at]) for b, seen, at in triples if at.any())]
+
+
+def followers(grammar: Grammar, count: int, steps: int, random: np.random.Generator) -> Floats:
+    """Random single leaves in which each command acts on one error alone, as a P or a PI law.
+
+    The error is one that the leaves sum or, failing that, the difference of two readings.
+    """
+    leaves, sensors = grammar.leaves, len(grammar.sensors)
+    laws = count * len(grammar.commands)
+    if isinstance(leaves, Remembering) and len(leaves.errors):
+        chosen = np.eye(len(leaves.errors))[random.integers(len(leaves.errors), size=laws)]
+        errors, rates = chosen @ leaves.errors, steps ** -random.uniform(0.2, 1, (laws, 1))
+        memory = np.hstack([np.zeros((laws, len(leaves.changes))), rates * chosen])
+    elif type(leaves) is Affine and sensors > 1:
+        pairs = random.permuted(np.tile(np.pad([1.0, -1.0], (0, sensors - 2)), (laws, 1)), axis=1)
+        errors, memory = np.pad(pairs, [(0, 0), (0, 1)]), np.zeros((laws, 0))
+    else:
+        return np.zeros((0, leaves.size))
+    weights = leaves.frame.folded(np.hstack([errors[:, :-1], memory, errors[:, -1:]]))
+    gains = random.choice([-1, 1], laws) * 10 ** random.uniform(-0.5, 2, laws)
+    weights *= (gains / np.abs(weights[:, :sensors]).max(axis=1))[:, None]
+    return weights.reshape(count, -1)

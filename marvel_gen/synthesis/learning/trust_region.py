@@ -9,6 +9,7 @@ from marvel_gen.dynamics.tape import Floats
 from marvel_gen.synthesis.learning.policies import Policy
 
 _DAMPING = 1e-3
+_SATURATION = 0.05  # more damping, or chance drives a sigmoid or a softmax out to where it is flat
 _MULTIPLIER_RATE = 0.05
 _CAUTION = 0.7  # the multiplier while the loss is zero, but a probe meets some
 _BACKTRACKS = 8
@@ -96,7 +97,9 @@ class Surrogate:
         free, count = np.zeros(len(self.gradient), bool), len(self.old.parameters)
         free[count - len(self.old.parts.structure) : count] = True
         free, move = free == structure, np.zeros(len(free))
-        axes = region_axes(self.fisher[free][:, free], divergence)
+        axes = region_axes(
+            self.fisher[free][:, free] + _SATURATION * np.eye(free.sum()), divergence
+        )
         move[free] = natural_step(axes, axes @ self.gradient[free])
         for halvings in range(_BACKTRACKS):
             gain, apart = self.measure(new := self.moved(move / 2**halvings))

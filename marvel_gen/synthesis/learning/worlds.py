@@ -32,11 +32,14 @@ class Command(NamedTuple):
         return [(a + b) / 2 for a, b in zip(self.values, self.values[1:], strict=False)]
 
 
-class World(Protocol):
-    """Arrays have a row for each run. What a run gives after it has ended means nothing."""
-
+class Signals(Protocol):
     sensors: tuple[str, ...]  # names for the first readings; only primitives see any others
     commands: Mapping[str, Command]
+
+
+class World(Signals, Protocol):
+    """Arrays have a row for each run. What a run gives after it has ended means nothing."""
+
     steps: int
     discount: float
 
