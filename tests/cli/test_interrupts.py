@@ -95,9 +95,8 @@ def test_wherever_the_program_is(tmp_path, work, number):
 
 
 def test_a_search_has_time_to_save_its_best(tmp_path):
-    with started(
-        tmp_path, "-c", PROGRAM.format("search(lambda: write_text('out', 'best'))")
-    ) as job:
+    program = PROGRAM.format("search(lambda: write_text('out', 'best'))")
+    with started(tmp_path, "-c", program) as job:
         wait_for(job, tmp_path, "ready")
         assert stopped(job) == (1, b"")
     assert (tmp_path / "out").read_text() == "best"
@@ -108,6 +107,10 @@ def test_a_second_ctrl_c_does_not_wait_for_that(tmp_path):
         wait_for(job, tmp_path, "ready")
         job.send_signal(signal.SIGINT)
         wait_for(job, tmp_path, "saving")
+        for _ in range(10 * PATIENCE):  # a signal that comes too soon counts as a copy of the first
+            job.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                job.wait(0.1)
         assert stopped(job) == (130, b"")
 
 
