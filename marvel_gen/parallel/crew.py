@@ -21,6 +21,7 @@ from concurrent.futures import (
     wait,
 )
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
@@ -32,12 +33,13 @@ from marvel_gen.parallel.shipping import Lease, pack, release, serve, unpacked
 from marvel_gen.parallel.stopping import checkpoint, in_a_job, perform, stopping
 
 Result = TypeVar("Result")
+_log = logging.getLogger(__name__)
 _PATIENCE = 5.0  # seconds without any answer, after which a job counts as lost
-_GLANCE = 0.05  # seconds between looks at the clock
+_CHECKPOINT_EVERY = 0.05  # seconds, while waiting
 
 
 def cores() -> int:
-    """Those that this process may use."""
+    """How many this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -48,23 +50,19 @@ class Job(Generic[Result]):
         self.call, self.future, self.done = call, future, False
 
 
-class _Record:
-    """How an executor has behaved, with any crew."""
+@dataclass
+class _Reputation:
+    """How an executor has behaved. It outlives a crew, as one search makes many crews."""
 
-    trust = 1.0  # halved by each silence, until it answers again
-    warned = False
-
-    def warn(self, failure: object) -> None:
-        if not self.warned:
-            logging.getLogger(__name__).warning("A job was lost, and done again here: %r", failure)
-        self.warned = True
+    silences: int = 0  # in a row; each halves the time that it is given to answer
+    has_failed: bool = False
 
 
-_records: WeakKeyDictionary[Executor, _Record] = WeakKeyDictionary()
+_reputations: WeakKeyDictionary[Executor, _Reputation] = WeakKeyDictionary()
 
 
 class Crew:
-    """Without an executor, it starts threads or processes of its own with the first job.
+    """Runs jobs on the executor, or else on threads or processes that the first job starts.
 
     Inside its `with` block, `checkpoint` raises `TimeoutError` after the deadline. Leaving the
     block calls off the jobs that are left, which end at their next `checkpoint`.
@@ -85,7 +83,7 @@ class Crew:
         self._resources = ExitStack()
 
     def __enter__(self) -> Self:
-        self._resources.enter_context(stopping(self._over))
+        self._resources.enter_context(stopping(self._is_over))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -104,38 +102,37 @@ class Crew:
 
     @property
     def helps(self) -> bool:
-        """Within a job, the other cores have jobs of their own."""
+        """Is there anything to gain by starting jobs? Within a job, all cores are busy already."""
         return self._given is not None or (self.width > 1 and not in_a_job.get())
 
     def start(self, call: Callable[[], Result]) -> Job[Result]:
-        future: Future[Any] = Future()
         try:
-            if self.shares_memory:
-                future = self._executor.submit(perform, call, self._over)
-            else:
-                future = self._executor.submit(serve, release(), self._lease, pack(call))
+            future = self._submit(call)
         except Exception as error:  # such as a pool that broke when one of its workers died
+            future = Future()
             future.set_exception(error)
-        self.running.append(job := Job(call, future))
+        job = Job(call, future)
+        self.running.append(job)
         return job
 
     def wait(self, needed: Job[Any]) -> None:
-        """Until some job is done. If the executor stays silent, `needed` is done here."""
-        record = _records.setdefault(self._executor, _Record())
-        give_up = time.monotonic() + (_PATIENCE * record.trust if self._given else math.inf)
+        """Wait until some job is done. If the executor stays silent, do `needed` here."""
+        reputation = self._reputation
+        patience = _PATIENCE * 0.5**reputation.silences if self._given else math.inf
+        give_up = time.monotonic() + patience
         while not (ended := [job for job in self.running if job.future.done()]):
             checkpoint()
             if time.monotonic() > give_up:
-                record.trust /= 2
-                self._settle(needed, record)
+                reputation.silences += 1
+                self._collect(needed)
                 return
-            wait([job.future for job in self.running], _GLANCE, FIRST_COMPLETED)
-        record.trust = 1.0
+            wait([job.future for job in self.running], _CHECKPOINT_EVERY, FIRST_COMPLETED)
+        reputation.silences = 0
         for job in ended:
-            self._settle(job, record)
+            self._collect(job)
 
     def results(self, calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
-        """In order. Only a few are made ahead of the one that is asked for."""
+        """The calls' results, in order. Only a few are started before they are asked for."""
         ahead: deque[Job[Result]] = deque()
         for call in calls:
             ahead.append(self.start(call))
@@ -144,25 +141,32 @@ class Crew:
         while ahead:
             yield self._result(ahead.popleft())
 
-    def in_shares(
-        self, job: Callable[[slice], Callable[[], list[Result]]], items: int, worth: float
+    def in_slices(
+        self, call_for: Callable[[slice], Callable[[], list[Result]]], items: int, most_jobs: float
     ) -> list[Result]:
-        """A result for each item, from jobs that each take a slice. They are `worth` so many."""
-        if (count := int(min(worth, items))) < 2 or not self.helps:
-            return job(slice(None))() if items else []
-        count = min(count, 2 * self.width)
-        shares = (slice(i * items // count, (i + 1) * items // count) for i in range(count))
-        return [result for share in self.results(map(job, shares)) for result in share]
+        """A result for each of so many items, from jobs that each take a slice of them."""
+        jobs = int(min(most_jobs, items))
+        if jobs < 2 or not self.helps:
+            return call_for(slice(None))() if items else []
+        jobs = min(jobs, 2 * self.width)
+        slices = (slice(i * items // jobs, (i + 1) * items // jobs) for i in range(jobs))
+        return [result for part in self.results(map(call_for, slices)) for result in part]
 
-    def _over(self) -> bool:
+    def _is_over(self) -> bool:
         return self._closed or time.monotonic() >= self._deadline
+
+    def _submit(self, call: Callable[[], object]) -> Future[Any]:
+        if self.shares_memory:
+            return self._executor.submit(perform, call, self._is_over)
+        return self._executor.submit(serve, release(), self._lease, pack(call))
 
     def _result(self, job: Job[Result]) -> Result:
         while not job.done:
             self.wait(job)
         return job.result
 
-    def _settle(self, job: Job[Any], record: _Record) -> None:
+    def _collect(self, job: Job[Any]) -> None:
+        """Take the job's result from its future if that has one, and else make it here."""
         future = job.future
         if not future.done():
             job.result = job.call()
@@ -170,11 +174,17 @@ class Crew:
         elif failure := CancelledError() if future.cancelled() else future.exception():
             checkpoint()
             job.result = job.call()  # if the fault is the job's own, this raises it
-            record.warn(failure)
+            if not self._reputation.has_failed:
+                _log.warning("A job was lost, and done again here: %r", failure)
+            self._reputation.has_failed = True
         else:
             job.result = future.result() if self.shares_memory else unpacked(*future.result())
         job.done = True
         self.running.remove(job)
+
+    @property
+    def _reputation(self) -> _Reputation:
+        return _reputations.setdefault(self._executor, _Reputation())
 
     @cached_property
     def _executor(self) -> Executor:
@@ -183,6 +193,7 @@ class Crew:
 
     @cached_property
     def _lease(self) -> Lease:
+        """It ends when the crew does, or the program."""
         file = self._resources.enter_context(tempfile.NamedTemporaryFile(prefix="marvel-gen-"))  # noqa: SIM115
         unfinished.add(path := Path(file.name))
         self._resources.callback(unfinished.discard, path)

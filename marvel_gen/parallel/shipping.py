@@ -1,7 +1,6 @@
-"""A job's way to another process, and what happens to it there."""
+"""Jobs in other processes, which must run the very same marvel-gen as this one."""
 
 import hashlib
-import io
 import pickle
 import platform
 import sys
@@ -9,8 +8,9 @@ from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any, NamedTuple
+
+import cloudpickle  # type: ignore[import-untyped]
 
 from marvel_gen import __version__
 from marvel_gen.errors import InputError
@@ -43,16 +43,9 @@ def require_same_release(theirs: str) -> None:
         raise InputError(cause, "Install the same one on every worker, and restart them.")
 
 
-def _read_only(mapping: dict[Any, Any]) -> MappingProxyType[Any, Any]:
-    return MappingProxyType(mapping)
-
-
 def pack(value: object) -> bytes:
-    """`pickle.dumps`, which also takes the read-only mappings of a Problem."""
-    pickler = pickle.Pickler(file := io.BytesIO())
-    pickler.dispatch_table = {MappingProxyType: lambda mapping: (_read_only, (dict(mapping),))}
-    pickler.dump(value)
-    return file.getvalue()
+    """`pickle.dumps` would refuse the read-only mappings of a Problem."""
+    return bytes(cloudpickle.dumps(value))
 
 
 @lru_cache(maxsize=8)
@@ -76,12 +69,13 @@ def serve(wanted: str, lease: Lease, job: bytes) -> tuple[str, bytes]:
 
 
 def unpacked(theirs: str, result: bytes) -> Any:
-    """Of what `serve` returned."""
+    """The job's result, from what `serve` returned."""
     require_same_release(theirs)
     return pickle.loads(result)
 
 
 def _called_off(lease: Lease) -> Callable[[], bool]:
+    """A worker's test for being no longer needed: dask's own word, or else the lease's end."""
     dask = sys.modules.get("distributed.worker")
     if dask and (worker := getattr(dask.thread_state, "execution_state", {}).get("worker")):
         task = worker.state.tasks[worker.get_current_task()]

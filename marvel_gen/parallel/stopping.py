@@ -21,13 +21,14 @@ def stopping(when: Callable[[], bool]) -> Iterator[None]:
 
 
 def checkpoint() -> None:
+    """Long work calls this often. It raises `TimeoutError` once the work is not wanted."""
     for stopped in _reasons.get():
         if stopped():
             raise TimeoutError
 
 
 def perform(call: Callable[[], Result], called_off: Callable[[], bool]) -> Result:
-    """Do a job, on a worker."""
+    """Do a job on a worker, unless and until it is called off."""
     token = in_a_job.set(True)
     try:
         with stopping(called_off):

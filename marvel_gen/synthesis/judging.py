@@ -25,7 +25,7 @@ from marvel_gen.synthesis.rewriting import retuned
 from marvel_gen.verification.reachability import Prover, Search
 
 _ACCURACY = Accuracy(tolerance=1e-4, looks=1, effort=2000.0)
-_POOL_PERIODS, _LEAST_POOL, _MOST_POOL = 10_000, 8, 128
+_POOL_PERIODS, _LEAST_POOL, _MOST_POOL = 10_000, 8, 128  # periods in all; scenarios
 _MOST_ACTIVE = 8
 _FOREVER_HORIZONS, _LONGEST = 3, 50_000
 _EXACT_WORK = 50_000_000  # about what a proof by Z3 is worth
@@ -53,7 +53,11 @@ class Grade(NamedTuple):
 
 
 class Judge:
-    """A grade depends on the candidate and the active scenarios alone, whatever the executor."""
+    """Grades candidates, each a row with a value for every knob.
+
+    Only a few of a pool of scenarios are active: those on which earlier candidates did worst.
+    A grade depends on the candidate and the active scenarios alone, whatever the executor.
+    """
 
     def __init__(
         self,
@@ -70,45 +74,35 @@ class Judge:
         self._point_slots = Slots(self.simulator.loop, knobs)
         self._set_slots = Slots(self.prover.model.loop, knobs)
         self.steps = min(spec.steps * (_FOREVER_HORIZONS if spec.forever else 1), _LONGEST)
-        space, random = self.simulator.space(self.steps), np.random.default_rng(0)
-        count = min(max(_POOL_PERIODS // self.steps, _LEAST_POOL), _MOST_POOL) // 2
-        points = [space.corners(count, random), space.samples(count * bool(space.size), random)]
-        self._pool = space.scenarios(np.concatenate(points))
-        self._active = [0]
+        self._pool, self._active = _scenario_pool(self.simulator, self.steps), [0]
         # A run that takes far more steps than this plant needs at first is as good as lost.
-        (trial := self.simulator.start(self._some([0]), accuracy=_ACCURACY)).advance(1)
+        trial = self.simulator.start(self._some([0]), accuracy=_ACCURACY)
+        trial.advance(1)
         self._accuracy = _ACCURACY._replace(effort=30 + 2 * min(trial.attempts[0], 1000))
 
     def simulate(self, candidates: Floats, everything: bool = False) -> list[Grade]:
+        """The grades on the active scenarios, or with `everything` on the whole pool."""
         scenarios = self._pool if everything else self._some(self._active)
 
-        def grade(share: slice) -> list[Grade]:
-            losses, shortfalls, lost = self._runs(candidates[share], scenarios)
-            loss = (losses.max(axis=1) + losses.mean(axis=1)) / 2
-            rows = zip(
-                loss.tolist(),
-                shortfalls.max(axis=1).tolist(),
-                lost.mean(axis=1).tolist(),
-                strict=True,
-            )
-            return [_simulated(*row) for row in rows]
+        def job(part: slice) -> Callable[[], list[Grade]]:
+            return partial(self._simulated_grades, candidates[part], scenarios)
 
-        shares = len(candidates) * self.steps * len(scenarios.first) / _PERIODS_FOR_A_THREAD
+        periods = len(candidates) * self.steps * len(scenarios.first)
         with Crew() as crew:
-            return crew.in_shares(lambda share: partial(grade, share), len(candidates), shares)
+            return crew.in_slices(job, len(candidates), periods / _PERIODS_FOR_A_THREAD)
 
     def enclose(self, candidates: Floats, simulated: Sequence[Grade]) -> list[Grade]:
         """The grades after one attempt at a proof. Past the deadline, they stay as they are."""
         tables, seconds = self._tables(candidates), self._seconds_to_enclose * len(candidates)
-        far = self.executor is not None and seconds >= 2 * _SECONDS_FOR_A_WORKER
-        shares = seconds / (_SECONDS_FOR_A_WORKER if far else _SECONDS_FOR_A_THREAD)
+        is_remote = self.executor is not None and seconds >= 2 * _SECONDS_FOR_A_WORKER
+        most_jobs = seconds / (_SECONDS_FOR_A_WORKER if is_remote else _SECONDS_FOR_A_THREAD)
 
-        def job(share: slice) -> Callable[[], list[tuple[Grade, float]]]:
-            return partial(_enclosed, self.prover, tables[share], simulated[share])
+        def job(part: slice) -> Callable[[], list[tuple[Grade, float]]]:
+            return partial(_enclosed, self.prover, tables[part], simulated[part])
 
         try:
-            with Crew(self.executor if far else None, self.deadline) as crew:
-                timed = crew.in_shares(job, len(candidates), shares)
+            with Crew(self.executor if is_remote else None, self.deadline) as crew:
+                timed = crew.in_slices(job, len(candidates), most_jobs)
         except TimeoutError:
             return list(simulated)
         if timed:
@@ -124,7 +118,7 @@ class Judge:
         return grades
 
     def prove(self, candidate: Floats, work: float, deadline: float) -> int | None:
-        """The work that a proof took, with every means that `verify` has. None if that is more."""
+        """Try every means that `verify` has. Gives the work that a proof took, if there is one."""
         with Crew(self.executor, deadline) as crew:
             search = Search(self.prover, self._tables(candidate[None])[0], deadline, crew)
             if search.run(work):
@@ -167,6 +161,12 @@ class Judge:
         tables[:, self._set_slots.places] = self._set_slots.constants(candidates)[:, :, None]
         return tables
 
+    def _simulated_grades(self, candidates: Floats, scenarios: Scenarios) -> list[Grade]:
+        losses, shortfalls, lost = self._runs(candidates, scenarios)
+        loss = (losses.max(axis=1) + losses.mean(axis=1)) / 2
+        rows = np.column_stack([loss, shortfalls.max(axis=1), lost.mean(axis=1)])
+        return [_simulated(*row) for row in rows.tolist()]
+
     def _runs(self, candidates: Floats, scenarios: Scenarios) -> Floats:
         """Loss, shortfall and the share of the horizon lost, by candidate and scenario."""
         runs = self.simulator.start(scenarios, self._point_tables(candidates), self._accuracy)
@@ -176,6 +176,14 @@ class Judge:
         loss += met.bad_readings / self.steps
         lost = np.where(met.finished & np.isfinite(loss), 0, 1 - met.lasted / (self.steps + 1))
         return np.reshape([loss, -met.least, lost], (3, len(candidates), -1))
+
+
+def _scenario_pool(simulator: Simulator, steps: int) -> Scenarios:
+    """Half are corners, and half are drawn at random."""
+    space, random = simulator.space(steps), np.random.default_rng(0)
+    count = min(max(_POOL_PERIODS // steps, _LEAST_POOL), _MOST_POOL) // 2
+    points = [space.corners(count, random), space.samples(count if space.size else 0, random)]
+    return space.scenarios(np.concatenate(points))
 
 
 def _enclosed(
@@ -201,8 +209,6 @@ def _enclosed(
 def _simulated(loss: float, shortfall: float, lost: float) -> Grade:
     if lost:
         return Grade(Stage.DIVERGING, lost, math.inf)
-    return (
-        Grade(Stage.FAILING, loss, shortfall)
-        if loss > NEGLIGIBLE
-        else Grade(Stage.UNTRIED, 0.0, shortfall)
-    )
+    if loss > NEGLIGIBLE:
+        return Grade(Stage.FAILING, loss, shortfall)
+    return Grade(Stage.UNTRIED, 0.0, shortfall)

@@ -3,7 +3,6 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from support.executors import Inline, faulty
@@ -53,7 +52,6 @@ UNGUARDED = """
 import multiprocessing
 import marvel_gen
 from marvel_gen.parallel import crew
-from marvel_gen.parallel.executors import processes
 from marvel_gen.simulation import sharing
 
 print("started")
@@ -69,7 +67,8 @@ print(result.runs, result.passed, *workers)
 
 
 def test_a_script_needs_no_main_guard_and_leaves_no_process(tmp_path):
-    Path(script := tmp_path / "script.py").write_text(UNGUARDED)
+    script = tmp_path / "script.py"
+    script.write_text(UNGUARDED)
     ran = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
     words = ran.stdout.split()
     assert (words[:3], len(words), ran.stderr) == (["started", "4000", "True"], 5, "")

@@ -38,6 +38,11 @@ def pool():
 def share_at_once(monkeypatch):
     monkeypatch.setattr(lookahead, "_ALONE", 0.0)
     monkeypatch.setattr(batches, "_ALONE", -1.0)
+    monkeypatch.setattr(crew, "_PATIENCE", 120.0)  # or on a busy machine, jobs would be done here
+
+
+def jobs_done(client):
+    return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
 
 def summary(result):
@@ -46,11 +51,12 @@ def summary(result):
 
 def test_the_command_gives_the_same_on_a_cluster(client, marvel_gen_cli):
     here = [json.loads(marvel_gen_cli("verify", name, "--json").out) for name in FILES]
+    before = jobs_done(client)
     status, out, err = marvel_gen_cli(
         "verify", *FILES, "--json", "--scheduler", client.scheduler.address
     )
     assert (status, json.loads(out), err) == (1, {"problems": here}, "")
-    assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) == 4
+    assert jobs_done(client) - before == len(FILES)
 
 
 def test_a_certificate_is_the_same_from_a_cluster(client, marvel_gen_cli):
@@ -65,7 +71,9 @@ def test_a_campaign_is_the_same_on_a_cluster(client, marvel_gen_cli, monkeypatch
     command = "sim", "pendulum", "--runs", 3000, "--steps", 5, "--device", "kernel", "--json"
     here = marvel_gen_cli(*command)
     monkeypatch.setattr(sharing, "_WORTH_SHARING", 0.0)
+    before = jobs_done(client)
     assert marvel_gen_cli(*command, "--scheduler", client.scheduler.address) == here
+    assert jobs_done(client) > before
 
 
 def test_a_pool_of_processes_gives_the_same_proof(pool, caplog):
@@ -74,19 +82,22 @@ def test_a_pool_of_processes_gives_the_same_proof(pool, caplog):
     assert not caplog.records
 
 
+ENDLESS = """
+from marvel_gen.parallel.stopping import checkpoint
+(folder / "started").touch()
+try:
+    while True:
+        checkpoint()
+finally:
+    (folder / "ended").touch()
+"""
+
+
 @pytest.mark.parametrize("where", ["client", "pool"])
 def test_a_job_that_is_called_off_ends(where, request, tmp_path):
     given = request.getfixturevalue(where)
-    endless = """if True:
-        from marvel_gen.parallel.stopping import checkpoint
-        (folder / "started").touch()
-        try:
-            while True:
-                checkpoint()
-        finally:
-            (folder / "ended").touch()"""
     with crew.Crew(given if where == "pool" else given.get_executor()) as helpers:
-        helpers.start(partial(exec, endless, {"folder": tmp_path}))
+        helpers.start(partial(exec, ENDLESS, {"folder": tmp_path}))
         assert appears(tmp_path / "started") and not (tmp_path / "ended").exists()
     assert appears(tmp_path / "ended")
 
@@ -124,7 +135,7 @@ def test_a_proof_survives_a_killed_worker(client, monkeypatch):
 )
 def test_a_bad_address_is_named(address, marvel_gen_cli, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(executors, "_CONNECTING", 0.2)
+    monkeypatch.setattr(executors, "_CONNECT_TIMEOUT", 0.2)
     with socket.socket() as closed:  # bound, so that nothing else has the port, but not listening
         closed.bind(("127.0.0.1", 0))
         address = address.format(closed.getsockname()[1])
