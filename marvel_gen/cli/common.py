@@ -3,6 +3,7 @@
 import json
 import math
 from enum import IntEnum
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -15,8 +16,23 @@ class Exit(IntEnum):
     MISSING_TOOL = 3
 
 
+def exit_for(succeeded: bool) -> typer.Exit:
+    return typer.Exit(Exit.DONE if succeeded else Exit.REFUSED)
+
+
+def say_refused(reason: str) -> None:
+    typer.echo(f"Refused, and nothing was written: {reason}", err=True)
+
+
 ProblemArgument = Annotated[
     str, typer.Argument(metavar="PROBLEM", help="A problem file, or the name of a built-in.")
+]
+FolderOption = Annotated[
+    Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")
+]
+NameOption = Annotated[
+    str | None,
+    typer.Option("--name", metavar="N", help="Of files and symbols. Default: the problem's."),
 ]
 TargetOption = Annotated[
     Literal["c", "micropython"] | None,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from marvel_gen.cli.common import Exit, to_json
+from marvel_gen.cli.common import exit_for, to_json
 
 if TYPE_CHECKING:
     from marvel_gen.synthesis.results import Repair
@@ -42,6 +42,7 @@ def run_search(
     scheduler: str | None = None,
     **options: object,
 ) -> None:
+    """Run `repair`, `harden` or `learn` with these options, write its result, and exit."""
     from marvel_gen import load
     from marvel_gen.outputs import require_apart, require_picture
     from marvel_gen.parallel.executors import cluster
@@ -51,7 +52,8 @@ def run_search(
     require_apart([problem.path], [output, plot])
     require_picture(plot)
     with cluster(scheduler) as executor, progress_bar(search.__name__) as progress:
-        options |= {"executor": executor} if executor else {}
+        if executor:
+            options["executor"] = executor
         result = search(problem, progress=progress, **options)
     result.save(output)
     if plot:
@@ -60,7 +62,7 @@ def run_search(
         plot_loss(result.history, plot, problem.name)
     document = {"problem": problem.source, "output": str(output), **result.to_json()}
     typer.echo(to_json(document) if as_json else _account(result, output))
-    raise typer.Exit(Exit.DONE if result.proved else Exit.REFUSED)
+    raise exit_for(result.proved)
 
 
 def _account(result: "Repair", output: Path) -> str:
@@ -81,6 +83,6 @@ def _account(result: "Repair", output: Path) -> str:
     if result.rewards:
         plain, kept = result.rewards
         lines.append(f"Mean reward: {kept:.5g}, from {plain:.5g} after plain repair.")
-    margins = result.verification.margins_in_words
-    ending = [f"Margins, at least: {margins}"] * bool(margins) + [f"Wrote {output}."]
-    return "\n".join([f"{result.given.source}: proved", *lines, *ending])
+    if margins := result.verification.margins_in_words:
+        lines.append(f"Margins, at least: {margins}")
+    return "\n".join([f"{result.given.source}: proved", *lines, f"Wrote {output}."])

@@ -6,9 +6,11 @@ import typer
 from marvel_gen.cli.common import (
     BranchesOption,
     Exit,
+    NameOption,
     NumbersOption,
     ProblemArgument,
     TimeoutOption,
+    say_refused,
 )
 
 
@@ -17,7 +19,7 @@ def command(
     libraries: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The sketchbook's libraries.")
     ] = Path("libraries"),
-    name: Annotated[str | None, typer.Option(metavar="N", help="As for `emit`.")] = None,
+    name: NameOption = None,
     numbers: NumbersOption = None,
     branches: BranchesOption = None,
     timeout: TimeoutOption = None,
@@ -32,7 +34,7 @@ def command(
         problem, libraries, numbers=numbers, branches=branches, name=name, timeout=timeout
     )
     if not emission.proved:
-        typer.echo(f"Refused, and nothing was written: {emission.reason}", err=True)
+        say_refused(emission.reason)
         raise typer.Exit(Exit.REFUSED)
     typer.echo("\n".join(claims(problem).lines()))
     typer.echo(f"The library is {libraries / emission.name}: #include <{emission.name}.h>")

@@ -3,7 +3,13 @@ from typing import Annotated
 
 import typer
 
-from marvel_gen.cli.common import Exit, JsonOption, SchedulerOption, TimeoutOption, to_json
+from marvel_gen.cli.common import (
+    JsonOption,
+    SchedulerOption,
+    TimeoutOption,
+    exit_for,
+    to_json,
+)
 
 
 def command(
@@ -31,4 +37,4 @@ def command(
         if result.failures:
             fix = "Delete any file that was edited, and run `marvel-gen emit` again."
             typer.echo(f"Not proved. {fix}", err=True)
-    raise typer.Exit(Exit.DONE if result.proved else Exit.REFUSED)
+    raise exit_for(result.proved)

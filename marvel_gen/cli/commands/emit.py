@@ -7,13 +7,16 @@ import typer
 
 from marvel_gen.cli.common import (
     BranchesOption,
-    Exit,
+    FolderOption,
     JsonOption,
+    NameOption,
     NumbersOption,
     ProblemArgument,
     SchedulerOption,
     TargetOption,
     TimeoutOption,
+    exit_for,
+    say_refused,
     to_json,
 )
 
@@ -25,13 +28,8 @@ if TYPE_CHECKING:
 def command(
     source: ProblemArgument,
     target: TargetOption = None,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")
-    ] = Path("generated"),
-    name: Annotated[
-        str | None,
-        typer.Option("--name", metavar="N", help="Of files and symbols. Default: the problem's."),
-    ] = None,
+    output: FolderOption = Path("generated"),
+    name: NameOption = None,
     numbers: NumbersOption = None,
     branches: BranchesOption = None,
     optimize: Annotated[
@@ -60,18 +58,24 @@ def command(
             timeout=timeout,
             executor=executor,
         )
-    chosen = {"--target": target, "--numbers": numbers, "--branches": branches}
-    options = [word for flag, choice in chosen.items() if choice for word in (flag, choice)]
-    repair = ["marvel-gen", "repair", source, *options, "-o", f"{problem.name}_repaired.toml"]
     if as_json:
         typer.echo(to_json(_document(problem, emission)))
     elif emission.proved:
         typer.echo("\n".join(_success(problem, emission)))
     else:
-        typer.echo(f"Refused, and nothing was written: {emission.reason}", err=True)
+        say_refused(emission.reason)
         if not emission.verification.proved:
-            typer.echo(f"To look for gains that can be proved: {shlex.join(repair)}", err=True)
-    raise typer.Exit(Exit.DONE if emission.proved else Exit.REFUSED)
+            repair = _repair_command(
+                source, problem, target=target, numbers=numbers, branches=branches
+            )
+            typer.echo(f"To look for gains that can be proved: {repair}", err=True)
+    raise exit_for(emission.proved)
+
+
+def _repair_command(source: str, problem: "Problem", **build: str | None) -> str:
+    options = [word for key, choice in build.items() if choice for word in (f"--{key}", choice)]
+    output = f"{problem.name}_repaired.toml"
+    return shlex.join(["marvel-gen", "repair", source, *options, "-o", output])
 
 
 def _success(problem: "Problem", emission: "Emission") -> list[str]:

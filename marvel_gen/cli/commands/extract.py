@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from marvel_gen.cli.common import (
-    Exit,
     JsonOption,
     NumbersOption,
     TargetOption,
     TimeoutOption,
+    exit_for,
     to_json,
 )
 from marvel_gen.cli.searching import EnvOption, OutputOption, SeedOption, SourceArgument
@@ -95,7 +95,7 @@ def command(
     name = problem.source if problem else str(env)
     document = {"problem" if problem else "env": name, "output": str(output), **result.to_json()}
     typer.echo(to_json(document) if as_json else _account(result, name, output))
-    raise typer.Exit(Exit.DONE if result.proved else Exit.REFUSED)
+    raise exit_for(result.proved)
 
 
 def _account(result: "Extraction", name: str, output: Path) -> str:

@@ -1,16 +1,18 @@
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
 from marvel_gen.cli.common import (
     BranchesOption,
-    Exit,
+    FolderOption,
     JsonOption,
+    NameOption,
     NumbersOption,
     ProblemArgument,
     TargetOption,
     TimeoutOption,
+    exit_for,
+    say_refused,
     to_json,
 )
 
@@ -18,10 +20,8 @@ from marvel_gen.cli.common import (
 def command(
     source: ProblemArgument,
     target: TargetOption = None,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")
-    ] = Path("harness"),
-    name: Annotated[str | None, typer.Option(metavar="N", help="As for `emit`.")] = None,
+    output: FolderOption = Path("harness"),
+    name: NameOption = None,
     numbers: NumbersOption = None,
     branches: BranchesOption = None,
     timeout: TimeoutOption = None,
@@ -46,5 +46,5 @@ def command(
         typer.echo("".join(f"Wrote {path}\n" for path in paths), nl=False)
         typer.echo(f"The top of {paths[-1].name} says how to start it on a board.")
     else:
-        typer.echo(f"Refused, and nothing was written: {reason}", err=True)
-    raise typer.Exit(Exit.DONE if paths else Exit.REFUSED)
+        say_refused(reason)
+    raise exit_for(bool(paths))

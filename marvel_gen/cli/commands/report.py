@@ -5,11 +5,11 @@ import typer
 
 from marvel_gen.cli.common import (
     BranchesOption,
-    Exit,
     NumbersOption,
     ProblemArgument,
     TargetOption,
     TimeoutOption,
+    exit_for,
 )
 
 
@@ -32,4 +32,4 @@ def command(
         problem, output, target=target, numbers=numbers, branches=branches, timeout=timeout
     )
     typer.echo(f"Wrote {output}: {emission.reason or 'proved'}")
-    raise typer.Exit(Exit.DONE if emission.proved else Exit.REFUSED)
+    raise exit_for(emission.proved)

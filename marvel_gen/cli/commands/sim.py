@@ -5,19 +5,20 @@ import typer
 
 from marvel_gen.cli.common import (
     BranchesOption,
-    Exit,
     JsonOption,
+    NameOption,
     NumbersOption,
     ProblemArgument,
     SchedulerOption,
     TargetOption,
     TimeoutOption,
+    exit_for,
     to_json,
 )
 from marvel_gen.errors import InputError
 
 if TYPE_CHECKING:
-    from marvel_gen.simulation.options import RigOptions
+    from marvel_gen import Problem, Simulation
 
 _DEVICES = "host, cortex-m0, cortex-m4f, rv32, micropython, serial:PORT, or kernel (no compiler)."
 
@@ -58,7 +59,7 @@ def command(
     csv: Annotated[Path | None, _file("Write every sample of every run.")] = None,
     junit: Annotated[Path | None, _file("Write the checks as JUnit XML.")] = None,
     plot: Annotated[Path | None, _file("Draw the first runs (png, svg or pdf).")] = None,
-    name: Annotated[str | None, typer.Option(metavar="N", help="As for `emit`.")] = None,
+    name: NameOption = None,
     target: TargetOption = None,
     numbers: NumbersOption = None,
     branches: BranchesOption = None,
@@ -76,19 +77,29 @@ def command(
     from marvel_gen.program.loading import load
     from marvel_gen.reporting.progress import campaign_bar
     from marvel_gen.simulation import campaigns, replays
+    from marvel_gen.simulation.options import RigOptions
 
     problem = load(source)
     require_apart([problem.path, replay, record, against, csv], [junit, plot])
     require_picture(plot)
-    rig: RigOptions = {"device": device, "code": code, "patience": patience, "baud": baud}
-    rig |= {"name": name, "target": target, "numbers": numbers, "branches": branches}
-    rig["timeout"] = timeout
+    rig = RigOptions(
+        device=device,
+        code=code,
+        name=name,
+        target=target,
+        numbers=numbers,
+        branches=branches,
+        timeout=timeout,
+        patience=patience,
+        baud=baud,
+    )
     plan: dict[str, Any] = {"runs": runs, "steps": steps, "faults": faults, "seed": seed}
     plan |= {"record": record, "against": against}
     plan = {option: value for option, value in plan.items() if value is not None}
     if replay and plan:
         raise InputError(f"--replay cannot go with --{next(iter(plan))}")
-    with cluster(scheduler) as rig["executor"], campaign_bar() as progress:
+    with cluster(scheduler) as executor, campaign_bar() as progress:
+        rig["executor"] = executor
         if replay:
             result = replays.replay(problem, replay, csv=csv, tolerance=tolerance, **rig)
         else:
@@ -99,11 +110,17 @@ def command(
         typer.echo(f"Wrote {record}" if result.passed else f"{record} was not written.")
     if junit:
         write_text(junit, result.to_junit())
-    if plot and result.traces and len(result.traces.rows):
-        from marvel_gen.reporting.figures import save_plot
-        from marvel_gen.reporting.scene import scene_of_traces
+    if plot:
+        _plot(problem, result, plot)
+    raise exit_for(result.passed)
 
-        save_plot(scene_of_traces(problem, f"{problem.name} on {device}", result.traces), plot)
-    elif plot:
-        typer.echo(f"{plot} was not written: no run was made in closed loop.", err=True)
-    raise typer.Exit(Exit.DONE if result.passed else Exit.REFUSED)
+
+def _plot(problem: "Problem", result: "Simulation", path: Path) -> None:
+    from marvel_gen.reporting.figures import save_plot
+    from marvel_gen.reporting.scene import scene_of_traces
+
+    if result.traces and len(result.traces.rows):
+        title = f"{problem.name} on {result.device}"
+        save_plot(scene_of_traces(problem, title, result.traces), path)
+    else:
+        typer.echo(f"{path} was not written: no run was made in closed loop.", err=True)

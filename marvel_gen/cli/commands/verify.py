@@ -6,12 +6,12 @@ import typer
 
 from marvel_gen.cli.common import (
     BranchesOption,
-    Exit,
     JsonOption,
     NumbersOption,
     SchedulerOption,
     TargetOption,
     TimeoutOption,
+    exit_for,
     to_json,
 )
 from marvel_gen.errors import InputError
@@ -62,27 +62,30 @@ def command(
         typer.echo(to_json({"problems": documents} if len(documents) > 1 else documents[0]))
     else:
         typer.echo(text)
-    _write_pictures(*verdicts[0], flowpipe, plot)
+    if flowpipe:
+        _write_flowpipe(results[0], flowpipe)
+    if plot:
+        _plot(problems[0], results[0], plot)
     if junit:
         checks = [Check(p.source, r.proved, f"{r.verdict}: {r.reason}") for p, r in verdicts]
         write_text(junit, to_junit("verify", checks, text))
-    raise typer.Exit(Exit.DONE if all(result.proved for _, result in verdicts) else Exit.REFUSED)
+    raise exit_for(all(result.proved for result in results))
 
 
-def _write_pictures(
-    problem: "Problem", result: "Verification", flowpipe: Path | None, plot: Path | None
-) -> None:
+def _write_flowpipe(result: "Verification", path: Path) -> None:
     from marvel_gen.outputs import write_text
 
-    if flowpipe and result.flowpipe:
-        write_text(flowpipe, to_json(result.flowpipe.to_json()))
-    elif flowpipe:
-        typer.echo(f"{flowpipe} was not written: this verdict has no flowpipe.", err=True)
-    if plot:
-        from marvel_gen.reporting.figures import save_plot
-        from marvel_gen.reporting.scene import scene_of_verdict
+    if result.flowpipe:
+        write_text(path, to_json(result.flowpipe.to_json()))
+    else:
+        typer.echo(f"{path} was not written: this verdict has no flowpipe.", err=True)
 
-        save_plot(scene_of_verdict(problem, result), plot)
+
+def _plot(problem: "Problem", result: "Verification", path: Path) -> None:
+    from marvel_gen.reporting.figures import save_plot
+    from marvel_gen.reporting.scene import scene_of_verdict
+
+    save_plot(scene_of_verdict(problem, result), path)
 
 
 def _document(problem: "Problem", result: "Verification") -> dict[str, object]:
