@@ -12,7 +12,7 @@ from marvel_gen.errors import InputError
 from marvel_gen.interrupts import unfinished
 
 Location = str | os.PathLike[str]
-PICTURES = ".png", ".svg", ".pdf"
+_PICTURES = ".png", ".svg", ".pdf"
 _DESCRIPTORS = Path("/dev"), Path("/dev/fd")  # /dev/stdout may be a file that the shell has open
 
 
@@ -60,7 +60,7 @@ def write_text(path: Location, text: str) -> None:
 
 
 def sync(path: Path) -> None:
-    """A full disk may show only now."""
+    """Flush the file to the disk, which may only now turn out to be full."""
     with path.open("ab") as file:
         os.fsync(file.fileno())
 
@@ -85,13 +85,13 @@ def require_apart(inputs: Iterable[Location | None], outputs: Iterable[Location 
 
 
 def _is_same_file(a: Path, b: Path) -> bool:
-    return (
-        a.samefile(b) if a.exists() and b.exists() else os.path.realpath(a) == os.path.realpath(b)
-    )
+    if a.exists() and b.exists():
+        return a.samefile(b)
+    return os.path.realpath(a) == os.path.realpath(b)
 
 
 def require_picture(path: Location | None) -> None:
-    if path and Path(path).suffix.lower() not in PICTURES:
+    if path and Path(path).suffix.lower() not in _PICTURES:
         raise InputError(
-            "is not a plot's name", f"End it in {', '.join(PICTURES)}.", file=str(path)
+            "is not a plot's name", f"End it in {', '.join(_PICTURES)}.", file=str(path)
         )

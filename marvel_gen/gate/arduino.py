@@ -1,6 +1,5 @@
 """`emit`, laid out as an Arduino library."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,13 +10,13 @@ from marvel_gen.errors import InputError
 from marvel_gen.gate.certificate import PATTERN
 from marvel_gen.gate.emission import Emission, emit
 from marvel_gen.gate.writing import read_text
-from marvel_gen.outputs import write_text
+from marvel_gen.outputs import Location, write_text
 from marvel_gen.problem.model import Branches, Numbers, Problem
 
 
 def emit_arduino(
     problem: Problem,
-    libraries: str | os.PathLike[str] = "libraries",
+    libraries: Location = "libraries",
     *,
     numbers: Numbers | None = None,
     branches: Branches | None = None,

@@ -29,14 +29,14 @@ class _Record(BaseModel):
 
 
 class Source(_Record):
-    """Where the problem is: a file, a built-in, or, if it came from a string, here."""
+    """Where the problem is: at `path`, in `text` if it came from a string, or else built in."""
 
     name: _FileName
     sha256: str
     path: _FileName | None = None  # from the certificate's folder
     text: str | None = None
 
-    def problem(self, folder: Path) -> Problem:
+    def read(self, folder: Path) -> Problem:
         if self.text is not None:
             return loads(self.text, self.name)
         if self.path is not None:

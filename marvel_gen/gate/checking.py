@@ -1,6 +1,5 @@
 """Are the files in a folder still proved? Both gates run again, on the files as they are."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
@@ -20,6 +19,7 @@ from marvel_gen.gate.certificate import PATTERN, Certificate, certify, digest, s
 from marvel_gen.gate.emission import why_unproved
 from marvel_gen.gate.ranges import supports, with_ranges
 from marvel_gen.gate.writing import read_text
+from marvel_gen.outputs import Location
 from marvel_gen.program.kernel import Kernel
 from marvel_gen.verification.results import Verification
 from marvel_gen.verification.verifier import verify
@@ -38,11 +38,11 @@ class Check:
 
 
 class _Failure(Exception):
-    pass
+    """Why a certificate does not hold."""
 
 
 def check(
-    folder: str | os.PathLike[str],
+    folder: Location,
     *,
     timeout: float | None = None,
     executor: Executor | None = None,
@@ -60,13 +60,16 @@ def check(
             passed.append(path.name)
         except (_Failure, InputError, OSError) as failure:
             failures[path.name] = str(failure)
-    for path in sorted(root.iterdir()):
-        is_loose = path.suffix in _CODE_SUFFIXES and path.name not in covered and path.is_file()
-        if is_loose and has_seal(read_text(path)):
-            failures[path.name] = "no certificate covers it"
+    failures |= dict.fromkeys(_uncovered_code(root, covered), "no certificate covers it")
     if not passed and not failures:
         raise InputError("holds no certificate", "Run `marvel-gen emit` first.", file=str(root))
     return Check(tuple(passed), failures)
+
+
+def _uncovered_code(folder: Path, covered: set[str]) -> list[str]:
+    code = (path for path in sorted(folder.iterdir()) if path.suffix in _CODE_SUFFIXES)
+    others = (path for path in code if path.name not in covered and path.is_file())
+    return [path.name for path in others if has_seal(read_text(path))]
 
 
 def _read_certificate(path: Path) -> Certificate:
@@ -81,17 +84,17 @@ def _read_certificate(path: Path) -> Certificate:
 
 def _check(certificate: Certificate, folder: Path, gate_1: Callable[..., Verification]) -> None:
     files = _certified_files(certificate, folder)
-    problem = certificate.problem.problem(folder)
+    problem = certificate.problem.read(folder)
     if problem.digest != certificate.problem.sha256:
         raise _Failure(f"{problem.source} has changed since the code was emitted")
     name = code_name(problem, certificate.name)
     build = certificate.model_dump(include={"target", "numbers", "branches"})
     kernel = _proved_kernel(gate_1(problem, **build), certificate)
     if fault := code_fault(problem, kernel, name, files):
-        raise _Failure(f"the code is not the proved Kernel: {fault}{_blame(certificate)}")
+        raise _Failure(f"the code is not the proved Kernel: {fault}{_version_note(certificate)}")
     # Gate 2 skips comments, and the claims are in them.
     if files != print_files(problem, kernel, name, proved=True):
-        raise _Failure(f"the text is not what `emit` writes{_blame(certificate)}")
+        raise _Failure(f"the text is not what `emit` writes{_version_note(certificate)}")
     honest = certify(problem, source_of(problem, folder), kernel, name, files)
     for key, value in honest:
         if key not in ("seal", "tools") and getattr(certificate, key) != value:
@@ -119,12 +122,13 @@ def _proved_kernel(result: Verification, claim: Certificate) -> Kernel:
         if not supports(given.proved, claimed):
             raise _Failure(
                 f"the range of `{given.name}` is {claimed}, but {given.proved} is proved"
-                f"{_blame(claim)}"
+                f"{_version_note(claim)}"
             )
         ranges.append(claimed and (nearest(Fraction(claimed[0])), nearest(Fraction(claimed[1]))))
     return replace(with_ranges(result.kernel, ranges), optimize=claim.optimize)
 
 
-def _blame(certificate: Certificate) -> str:
+def _version_note(certificate: Certificate) -> str:
+    """Another version may print other text, or prove other ranges."""
     writer = certificate.tools.get("marvel-gen")
     return "" if writer == __version__ else f" (by marvel-gen {writer}; this is {__version__})"

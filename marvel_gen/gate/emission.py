@@ -1,21 +1,20 @@
 """Both gates, and then the files."""
 
-import os
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import get_args
 
 from marvel_gen.codegen.backends import print_files
 from marvel_gen.codegen.equivalence import code_fault
 from marvel_gen.codegen.spelling import code_name
-from marvel_gen.errors import InputError, suggestion
 from marvel_gen.gate.certificate import certify, source_of
 from marvel_gen.gate.ranges import with_room
 from marvel_gen.gate.writing import write_all
+from marvel_gen.outputs import Location
 from marvel_gen.problem.model import Branches, Numbers, Problem, Target
 from marvel_gen.program.kernel import Kernel, Optimize
+from marvel_gen.program.lowering import require_choice
 from marvel_gen.verification.results import Verification
 from marvel_gen.verification.verifier import verify
 
@@ -50,8 +49,7 @@ def prove(
 ) -> Emission:
     """Run both gates, and give the code without writing it."""
     name = code_name(problem, name)
-    if optimize not in (choices := get_args(Optimize)):
-        raise InputError(f"`{optimize}` is not a choice", suggestion(optimize, choices))
+    require_choice(optimize, Optimize)
     result = verify(
         problem,
         target=target,
@@ -76,7 +74,7 @@ def why_unproved(result: Verification) -> str:
 
 def emit(
     problem: Problem,
-    output: str | os.PathLike[str] = "generated",
+    output: Location = "generated",
     *,
     target: Target | None = None,
     numbers: Numbers | None = None,

@@ -11,11 +11,12 @@ from marvel_gen.outputs import staged, sync
 
 
 def read_text(path: Path) -> str:
-    """A checkout may have changed the line ends, which no compiler minds."""
+    """With plain line ends: a checkout may have changed them, which no compiler minds."""
     return path.read_text("utf-8", errors="replace")
 
 
 def _is_current(path: Path, text: str) -> bool:
+    """Does the file hold this text already? One that is not ours to replace is refused."""
     if not os.path.lexists(path):
         return False
     if not path.is_file() or not is_intact(existing := read_text(path)):
@@ -25,7 +26,7 @@ def _is_current(path: Path, text: str) -> bool:
 
 
 def write_all(folder: Path, files: Mapping[str, str]) -> list[Path]:
-    """The paths that changed. The others are not touched, so that a build has nothing to redo.
+    """Gives the paths that changed. The rest are not touched, so a build has nothing to redo.
 
     Nothing is replaced until all is on the disk. A kill between the renames leaves files that
     their certificate does not match, which `check` refuses and the next `emit` mends.
