@@ -68,9 +68,10 @@ def _prove(problem: Problem, kernel: Kernel, name: str, files: Mapping[str, str]
             raise CodeFault(f"{slot} is exported as {code.exported(slot)}, but is {value}")
     meaning = Meaning(kernel, numbers, machine)
     before = _unknowns(kernel, numbers)
-    required = len(machine.faults)
+    known_faults = len(machine.faults)
     first, (after, results) = meaning.init(), meaning.step(before)
-    del machine.faults[required:]  # the Kernel's integers are unbounded: only the code's must fit
+    # The Kernel's integers are unbounded: only the code's must fit.
+    del machine.faults[known_faults:]
     faults = [
         *_differences(first, code.init(), "init"),
         *_differences(after, code.step(before), "a step"),
@@ -83,18 +84,40 @@ def _prove(problem: Problem, kernel: Kernel, name: str, files: Mapping[str, str]
             raise CodeFault(f"{slot} starts out of bounds")
     machine.facts += [truth for _, truth in _bounded(meaning, before)]
     if isinstance(numbers, Integers):
-        # The facts so far are about bare unknowns, which are never cut.
-        ranges = {before[slot]: bounds for slot, bounds in _ranges(kernel).items()}
-        machine.facts += [truth for _, truth in _kept_bounds(kernel, before)]
-        kept = _kept_bounds(kernel, after)
-        escapes = [(f"{slot} can leave its bounds", negation(truth)) for slot, truth in kept]
-        terms = *numbers.results, *results[len(kernel.commands) :]
-        overflows, facts = Cuts(numbers, ranges).applied(terms, [*machine.faults, *escapes])
-        _rule_out(overflows, all_of(*machine.facts, facts))
+        memory = results[len(kernel.commands) :]
+        _rule_out_overflow(kernel, numbers, machine, before, after, memory)
     else:
         faults += machine.faults
-    # Where the code computes the law as the Kernel does, both have the very same term. The rest
-    # must hold whatever its value, so an unknown stands in for it, and there is no path to search.
+    _rule_out_for_any(results, faults, numbers, machine)
+
+
+def _rule_out_overflow(
+    kernel: Kernel,
+    numbers: Integers,
+    machine: Machine,
+    before: Mapping[Slot, Term],
+    after: Mapping[Slot, Term],
+    memory: Sequence[Term],
+) -> None:
+    """In fixed point: that the code's every result fits, and that memory keeps to its bounds."""
+    # The facts so far are about bare unknowns, which are never cut.
+    ranges = {before[slot]: bounds for slot, bounds in _ranges(kernel).items()}
+    machine.facts += [truth for _, truth in _kept_bounds(kernel, before)]
+    kept = _kept_bounds(kernel, after)
+    escapes = [(f"{slot} can leave its bounds", negation(truth)) for slot, truth in kept]
+    terms = *numbers.results, *memory
+    overflows, facts = Cuts(numbers, ranges).applied(terms, [*machine.faults, *escapes])
+    _rule_out(overflows, all_of(*machine.facts, facts))
+
+
+def _rule_out_for_any(
+    results: Sequence[Term], faults: Sequence[Fault], numbers: Arithmetic, machine: Machine
+) -> None:
+    """Rule out the faults, whatever the results of the law are.
+
+    Where the code computes the law as the Kernel does, both have the very same term. The rest
+    must hold whatever its value, so an unknown stands in for it, and there is no path to search.
+    """
     laws = {
         result: numbers.unknown(f"result {i}")
         for i, result in enumerate(results)
@@ -106,6 +129,7 @@ def _prove(problem: Problem, kernel: Kernel, name: str, files: Mapping[str, str]
 
 
 def _rule_out(faults: Sequence[Fault], facts: Truth) -> None:
+    """Raise a fault that the facts allow, if there is any."""
     whens = [z3.And(when) for _, when in faults]
     if (model := example(all_of(facts, z3.Or(whens)))) is not None:
         happened = (z3.is_true(model.eval(when, model_completion=True)) for when in whens)
@@ -119,9 +143,11 @@ def _ranges(kernel: Kernel) -> dict[Slot, Bounds]:
 
 
 def _kept_bounds(kernel: Kernel, terms: Mapping[Slot, Term]) -> Iterator[tuple[Slot, Truth]]:
+    """That each memory of a fixed-point Kernel is within its bounds."""
     for memory in kernel.memory:
         if memory.bounds:
-            yield (slot := Slot(Role.MEMORY, memory.name)), within(terms[slot], *memory.bounds)
+            slot = Slot(Role.MEMORY, memory.name)
+            yield slot, within(terms[slot], *memory.bounds)
 
 
 def _unknowns(kernel: Kernel, numbers: Arithmetic) -> dict[Slot, Term]:

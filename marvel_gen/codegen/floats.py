@@ -8,7 +8,6 @@ show as much.
 import math
 import struct
 from collections.abc import Callable
-from functools import cache
 
 import z3
 
@@ -21,16 +20,10 @@ from marvel_gen.codegen.terms import (
     choose,
     negation,
     related,
+    uninterpreted,
     within,
 )
 from marvel_gen.program.thresholds import MIRRORED
-
-
-@cache
-def _uninterpreted(operator: str) -> Callable[[Term, Term], Term]:
-    function: Callable[[Term, Term], Term]
-    function = z3.Function(f"rounded{operator}", z3.IntSort(), z3.IntSort(), z3.IntSort())
-    return function
 
 
 class Floats:
@@ -41,7 +34,7 @@ class Floats:
         self._readings_are_numbers: Truth = True
         self._known: dict[tuple[str, int], tuple[Term, Term]] = {}
 
-    def _once(self, kind: str, x: Term, make: Callable[[], Term]) -> Term:
+    def _cached(self, kind: str, x: Term, make: Callable[[], Term]) -> Term:
         """A tree asks the same of a reading at every node, and building terms is what is slow."""
         if isinstance(x, int):
             return make()
@@ -64,13 +57,13 @@ class Floats:
         return x
 
     def rounded(self, operator: str, left: Term, right: Term) -> Term:
-        return _uninterpreted(operator)(left, right)
+        return uninterpreted(f"rounded{operator}", 2)(left, right)
 
     def negated(self, x: Term) -> Term:
         return choose(x < 0, x + self._sign, x - self._sign)
 
     def unsigned(self, x: Term) -> Term:
-        return self._once("unsigned", x, lambda: choose(x < 0, x + 2 * self._sign, x))
+        return self._cached("unsigned", x, lambda: choose(x < 0, x + 2 * self._sign, x))
 
     def _magnitude(self, x: Term) -> Term:
         return choose(x < 0, x + self._sign, x)
@@ -83,7 +76,7 @@ class Floats:
         is_reading = not isinstance(x, int) and x in self._readings
         if is_reading and self._machine.is_guarded_by(self._readings_are_numbers):
             return True
-        return self._once("number", x, lambda: self._magnitude(x) <= self._infinity)
+        return self._cached("number", x, lambda: self._magnitude(x) <= self._infinity)
 
     def compare(self, relation: str, left: Term, right: Term) -> Truth:
         if relation == "!=":
@@ -97,6 +90,7 @@ class Floats:
         return all_of(self._is_number(left), self._is_number(right), ordered)
 
     def _order(self, x: Term) -> Term:
+        """An integer that is ordered as the float is. Both zeros give 0."""
         return choose(x < 0, -self._magnitude(x), x)
 
     def _against_constant(self, relation: str, x: Term, limit: int) -> Truth:

@@ -5,24 +5,17 @@ linear. `overflow.py` bounds them.
 """
 
 from collections.abc import Sequence
-from functools import cache
-from typing import Any
 
 import z3
 
 from marvel_gen.codegen.floats import Floats
 from marvel_gen.codegen.machine import Machine
-from marvel_gen.codegen.terms import CodeFault, Term, Truth, all_of, related, within
+from marvel_gen.codegen.terms import CodeFault, Term, Truth, all_of, related, uninterpreted, within
 from marvel_gen.program.counts import FIXED, LARGEST
 
 
-@cache
-def _uninterpreted(name: str, operands: int) -> Any:
-    return z3.Function(name, *[z3.IntSort()] * (operands + 1))
-
-
 class Integers:
-    """It answers what `Floats` does. Readings may be any integers at all."""
+    """It has the methods of `Floats`. Readings may be any integers at all."""
 
     width = FIXED.width
 
@@ -62,7 +55,7 @@ class Integers:
             case "/", _:
                 fault = "a dividend can be negative, or a divisor not positive"
                 self._machine.require(all_of(left >= 0, right > 0), fault)
-                return self._fitting(_uninterpreted("quotient", 2)(left, right))
+                return self._fitting(uninterpreted("quotient", 2)(left, right))
             case ">>", int(places) if 0 <= places < FIXED.bits:
                 return self._fitting(left >> places if isinstance(left, int) else left / 2**places)
             case "&", int(mask) if mask >= 0 and mask & mask + 1 == 0:
@@ -75,13 +68,13 @@ class Integers:
         self._machine.require(within(index, 0, len(table) - 1), "an index can leave its table")
         known = (name for name, entries in self.tables.items() if entries == tuple(table))
         self.tables[name := next(known, f"table {len(self.tables)}")] = tuple(table)
-        return _uninterpreted(name, 1)(index)
+        return uninterpreted(name, 1)(index)
 
     @staticmethod
     def _product(left: Term, right: Term) -> Term:
         if isinstance(left, int) or isinstance(right, int):
             return left * right
-        return _uninterpreted("product", 2)(left, right)
+        return uninterpreted("product", 2)(left, right)
 
     def _fitting(self, x: Term) -> Term:
         fault = f"a result can need more than {FIXED.bits} bits"

@@ -28,13 +28,15 @@ def _merged(condition: Truth, then: Variables, otherwise: Variables) -> Variable
 
 
 class Machine:
+    """The variables along the running path, and the `faults` that Z3 must then rule out."""
+
     def __init__(self) -> None:
         self.faults: list[Fault] = []
         self.facts: list[Truth] = []  # what holds of the unknowns on every path
         self._variables: Variables | None = {}  # None once the path has returned
         self._path: list[Truth] = []
         self._exits: list[tuple[Truth, Variables]] = []
-        self._first_return: Truth = False  # when it was taken, which here it was not
+        self._first_return: Truth = False  # the condition of a return that this path has passed
         self._entry = 0  # where the running function's part of the path starts
         self._known: dict[tuple[Truth, Truth], bool] = {}
 
@@ -50,6 +52,7 @@ class Machine:
         return self.variables[key]
 
     def require(self, claim: Truth, fault: str) -> None:
+        """It is a fault if the claim can fail on this path."""
         if claim is not True:
             self.faults.append((fault, all_of(*self._path, negation(claim))))
 

@@ -23,7 +23,8 @@ Extent = tuple[float, float] | None  # None: any value, an infinity or a NaN too
 class Outline:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel, self.is_fixed = kernel, kernel.format is FIXED
-        self.results = [*{c.name: c for c in kernel.commands} | {m.name: m for m in kernel.memory}]
+        names = [c.name for c in kernel.commands] + [m.name for m in kernel.memory]
+        self.results = list(dict.fromkeys(names))  # a command may be memory too
         self.body, self.needed = pruned(kernel.body, set(self.results))
         self._extents = _extents(kernel.body, dict.fromkeys(m.name for m in kernel.memory))
 

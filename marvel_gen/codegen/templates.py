@@ -67,7 +67,7 @@ def common_context(problem: Problem, kernel: Kernel, name: str, proved: bool) ->
 
 def _banner(problem: Problem, kernel: Kernel, name: str) -> list[str]:
     source, build = problem.path.name if problem.path else problem.name, kernel.build
-    size = " --optimize size" * (kernel.optimize == "size" and build.target == "c")
+    size = " --optimize size" if kernel.optimize == "size" and build.target == "c" else ""
     return [
         f"Generated code ({BLANK_SEAL}). To change it, edit the problem and run",
         f"  marvel-gen emit {shlex.quote(printable(source))} --name {name}"

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import z3
@@ -33,6 +33,7 @@ def negation(truth: Truth) -> Truth:
 
 
 def _joined(truths: Sequence[Truth], decisive: bool, join: Callable[..., Truth]) -> Truth:
+    """One `decisive` operand settles the result, and any other bool drops out."""
     if any(truth is decisive for truth in truths):
         return decisive
     undecided = [truth for truth in truths if not isinstance(truth, bool)] or [not decisive]
@@ -49,7 +50,7 @@ def any_of(*truths: Truth) -> Truth:
 
 @dataclass(frozen=True, eq=False)
 class Flags:
-    """A mask, as when each bit is set. Z3 is quick bit by bit, and hopeless on their sum."""
+    """A mask, as the condition for each bit. Z3 is quick bit by bit, and hopeless on their sum."""
 
     bits: Mapping[int, Truth]
 
@@ -68,6 +69,7 @@ class Flags:
 
 
 def integer(term: Term) -> Term:
+    """A mask as the sum of its bits, and any other term as it is."""
     if isinstance(term, Flags):
         return sum(choose(truth, 1 << place, 0) for place, truth in term.bits.items())
     return term
@@ -92,14 +94,15 @@ def within(term: Term, low: int, high: int) -> Truth:
     return all_of(related(">=", term, low), related("<=", term, high))
 
 
-def _same(first: Term, second: Term) -> bool:
+def identical(first: Term, second: Term) -> bool:
+    """Are they the very same integer or Z3 term? No search is made."""
     if isinstance(first, int) and isinstance(second, int):
         return first == second
     return z3.is_expr(first) and z3.is_expr(second) and bool(first.eq(second))
 
 
 def choose(condition: Truth, then: Term, otherwise: Term) -> Term:
-    if then is otherwise or condition is True or _same(then, otherwise):
+    if then is otherwise or condition is True or identical(then, otherwise):
         return then
     if condition is False:
         return otherwise
@@ -108,6 +111,13 @@ def choose(condition: Truth, then: Term, otherwise: Term) -> Term:
     if _is_mask(then, otherwise):
         return Flags.of(then).paired(otherwise, partial(choose, condition))
     return z3.If(condition, then, otherwise)
+
+
+@cache
+def uninterpreted(name: str, operands: int) -> Callable[..., Term]:
+    """A function on integers of which Z3 knows only that equal operands give equal results."""
+    function: Callable[..., Term] = z3.Function(name, *[z3.IntSort()] * (operands + 1))
+    return function
 
 
 def by_cases(term: Term, function: Callable[[int], Term]) -> Term:

@@ -33,6 +33,7 @@ class Tree:
         return [n if isinstance(n, int) else len(self.splits) + self.leaves[n] for n in nodes]
 
     def add(self, arm: Sequence[Statement], numbers: Format, depth: int) -> int | Leaf:
+        """Take in an arm. Gives the number of its first split, or else the leaf that it is."""
         match arm:
             case [Branch(condition, then, otherwise)]:
                 split = threshold_of(condition, numbers)
@@ -57,7 +58,7 @@ class Tree:
 
 
 class _NoTree(Exception):
-    pass
+    """These statements cannot be printed as a table."""
 
 
 def trees_in(body: Sequence[Statement], numbers: Format) -> Iterator[tuple[Branch, Tree]]:
@@ -65,8 +66,9 @@ def trees_in(body: Sequence[Statement], numbers: Format) -> Iterator[tuple[Branc
     for branch in body:
         if not isinstance(branch, Branch):
             continue
+        tree = Tree()
         try:
-            (tree := Tree()).add([branch], numbers, 0)
+            tree.add([branch], numbers, 0)
         except _NoTree:
             yield from trees_in([*branch.then, *branch.otherwise], numbers)
         else:

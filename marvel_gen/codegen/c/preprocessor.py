@@ -8,9 +8,8 @@ from marvel_gen.codegen.terms import CodeFault
 from marvel_gen.program.counts import FIXED
 from marvel_gen.program.kernel import Format
 
-_UNMODELLED = re.compile(
-    r"[^\n -~]|\\|\?\?"
-)  # what a compiler may treat specially even in comments
+# What a compiler may treat specially, even in a comment.
+_UNMODELLED = re.compile(r"[^\n -~]|\\|\?\?")
 _COMMENT = re.compile(r'"[^"\n]*"|//|/\*.*?\*/', re.DOTALL)
 _TOKEN = re.compile(r"\.?\d(?:[eEpP][-+]|[\w.])*|\w+")
 _NUMBER = r"\d(?:e[-+]|[\w.])*"

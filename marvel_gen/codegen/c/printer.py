@@ -22,6 +22,7 @@ from marvel_gen.program import sigmoid
 from marvel_gen.program.kernel import Branch, Command, Constant, Input, Kernel, walk
 
 _WIDTH = 100
+_TYPES = {"fixed": "int32_t", "float32": "float", "float64": "double"}
 # Where a long line of code may break, best first.
 _BREAKS = [re.compile(pattern) for pattern in (r" (?=\|\| |&& )", r" (?=[-+] )", r"(?<=,) ")]
 
@@ -82,9 +83,9 @@ def most_turns(kernel: Kernel) -> int:
 
 
 def _tabled(outline: Outline) -> Iterable[tuple[Branch, Tree]]:
-    return (
-        trees_in(outline.body, outline.kernel.format) if outline.kernel.optimize == "size" else ()
-    )
+    """The branches that are printed as tables."""
+    kernel = outline.kernel
+    return trees_in(outline.body, kernel.format) if kernel.optimize == "size" else ()
 
 
 class _Unit(Outline):
@@ -93,9 +94,7 @@ class _Unit(Outline):
     def __init__(self, problem: Problem, kernel: Kernel, name: str) -> None:
         super().__init__(kernel)
         self.problem, self.names = problem, Names(kernel, name)
-        self.real = {"fixed": "int32_t", "float32": "float", "float64": "double"}[
-            kernel.format.name
-        ]
+        self.real = _TYPES[kernel.format.name]
         self.mask_type = count_types(kernel)[MASK]
         self.exports = interface.exports(problem, kernel)
         self.trees = {
@@ -203,10 +202,8 @@ class _Unit(Outline):
     def clips(self, command: Command) -> Iterator[tuple[str, str]]:
         """A test and a limit, for each limit that the law can pass."""
         for relation, limit in self.passable_limits(command):
-            yield (
-                self._beyond(self.variables[command.name], relation, limit),
-                self.names.macro(limit),
-            )
+            test = self._beyond(self.variables[command.name], relation, limit)
+            yield test, self.names.macro(limit)
 
     def sigmoid(self) -> list[str]:
         routine = sigmoid.sigmoid_routine(self.kernel.format)

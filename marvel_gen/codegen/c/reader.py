@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection, Mapping
 
 from pycparser import CParser, c_ast
-from pycparser.c_generator import CGenerator
 from pycparser.c_parser import ParseError
 
 from marvel_gen.codegen import interface
-from marvel_gen.codegen.c.execution import RESULT, Call, Function, Node, Place, Scope, unmodelled
+from marvel_gen.codegen.c.execution import RESULT, Call
 from marvel_gen.codegen.c.names import Names
 from marvel_gen.codegen.c.preprocessor import preprocess
+from marvel_gen.codegen.c.scope import Function, Node, Place, Scope, spelt, unmodelled
 from marvel_gen.codegen.c.values import INTEGER_TYPES, Integer, Type, Typed, Union, literal_value
 from marvel_gen.codegen.integers import Arithmetic, Integers
 from marvel_gen.codegen.interface import MASK, STATUS, STEPS, UNSIGNED, Export, Slot
@@ -24,6 +24,7 @@ _COUNT = Integer(0, 1 << 64)  # any count, so that it must be proved to fit its 
 
 
 def _parsed(header: str, source: str) -> tuple[list[Node], list[Node]]:
+    """The declarations of each. They are parsed together, as the source needs the types."""
     standard = [*INTEGER_TYPES, "bool"]
     text = f"typedef int {', '.join(standard)};\n{header}\nint {_BOUNDARY};\n{source}"
     try:
@@ -34,11 +35,9 @@ def _parsed(header: str, source: str) -> tuple[list[Node], list[Node]]:
     return nodes[:end], nodes[end + 1 :]
 
 
-def _spelt(node: Node) -> str:
-    return " ".join(CGenerator().visit(node).split())
-
-
 class CCode:
+    """The header and the source, as a `backends.Code`."""
+
     def __init__(
         self,
         files: Mapping[str, str],
@@ -101,10 +100,11 @@ class CCode:
         return {slot: end[n] for n, slot in (self._slots | {RESULT: STATUS}).items() if n in end}
 
     def _read_header(self, nodes: list[Node]) -> None:
+        """It declares the statuses, then the three structs, then the two functions."""
         name = self._names.name
         statuses = ", ".join(f"{self._names.status(s)} = {s.value}" for s in Status)
         expected = [f"typedef enum {{ {statuses} }} {name}_status_t", *self._prototypes]
-        if [_spelt(node) for node in nodes[:1] + nodes[4:]] != expected:
+        if [spelt(node) for node in nodes[:1] + nodes[4:]] != expected:
             raise CodeFault("the header's statuses or functions are not the interface's")
         self._scope.constants = {self._names.status(status): status.value for status in Status}
         self._scope.types[f"{name}_status_t"] = Integer(0, max(Status).value)
@@ -145,10 +145,10 @@ class CCode:
     def _read_source(self, nodes: list[Node]) -> list[Node]:
         """The bodies of init and step, which come last."""
         public = [n for n in nodes[-2:] if isinstance(n, c_ast.FuncDef) and not n.param_decls]
-        if [_spelt(node.decl) for node in public] != self._prototypes:
+        if [spelt(node.decl) for node in public] != self._prototypes:
             raise CodeFault("the source does not end with the interface's two functions")
+        readers = {c_ast.FuncDef: self._read_helper, c_ast.Decl: self._read_table}
         for node in nodes[:-2]:
-            readers = {c_ast.FuncDef: self._read_helper, c_ast.Decl: self._read_table}
             name = readers.get(type(node), self._read_union)(node)
             self._scope.require_free(name)
             self._scope.taken.add(name)
@@ -162,7 +162,7 @@ class CCode:
         return str(node.name)
 
     def _read_table(self, node: Node) -> str:
-        if node.storage != ["static"] or not _LITERALS.search(_spelt(node)):
+        if node.storage != ["static"] or not _LITERALS.search(spelt(node)):
             raise unmodelled(node)
         self._scope.tables[node.name] = Call(self._scope, Function("void", {}, None)).table(node)
         return str(node.name)

@@ -83,7 +83,7 @@ class StatementPrinter:
                 name, declaration = statement.name, ""
                 if name not in declared:
                     is_constant = self._writes[name] == 1 and name not in self._kept
-                    declaration = f"{'const ' * is_constant}{self.real} "
+                    declaration = f"const {self.real} " if is_constant else f"{self.real} "
                     declared.add(name)
                 yield f"{declaration}{self.variables[name]} = {self.value(statement.value)};"
                 continue

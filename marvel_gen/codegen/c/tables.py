@@ -40,10 +40,11 @@ class TreePrinter:
 
     def walk(self, variables: Mapping[str, str], readings: Mapping[str, str]) -> Iterator[str]:
         tree, stem, node = self.tree, self.stem, f"{self.stem}_node"
-        splits, cast = len(tree.splits), f"({self.real})" * (self.numbers is FIXED)
+        splits, is_fixed = len(tree.splits), self.numbers is FIXED
+        cast = f"({self.real})" if is_fixed else ""
         tested = ", ".join(readings[name] for name in tree.readings)
         reading, limit = f"{stem}_readings[{stem}_tested[{node}]]", f"{cast}{stem}_limit[{node}]"
-        test = f"{reading} <= {limit}" if cast else f"at_most({reading}, {limit})"
+        test = f"{reading} <= {limit}" if is_fixed else f"at_most({reading}, {limit})"
         yield f"const {self.real} {stem}_readings[{len(tree.readings)}u] = {{{tested}}};"
         yield f"{integer_type(splits + len(tree.leaves) - 1)} {node} = 0u;"
         yield f"while ({node} < {splits}u) {{ /* at most {tree.depth} times */"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from marvel_gen.codegen.integers import Integers
 from marvel_gen.codegen.interface import MASK, STATUS, STEPS, Slot
 from marvel_gen.codegen.machine import Variables
-from marvel_gen.codegen.micropython.scope import Scope, is_viper, parameters, unknown
+from marvel_gen.codegen.micropython.scope import Scope, is_viper, parameters, unmodelled
 from marvel_gen.codegen.terms import (
     CodeFault,
     Flags,
@@ -57,11 +57,11 @@ class Call:
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
         }
         if self._locals & scope.inlined or (is_viper(function) and self._signal is float):
-            raise unknown(function)
+            raise unmodelled(function)
 
     def as_method(self, before: Mapping[Slot, Term]) -> dict[Slot, Term]:
         if parameters(self._function) != self._objects:
-            raise unknown(self._function)
+            raise unmodelled(self._function)
         slots = *self._scope.attributes.values(), *self._scope.readings, *self._scope.commands
         self._kinds = {slot: int if slot in (MASK, STEPS) else self._signal for slot in slots}
         self._kinds[_RESULT] = int
@@ -108,7 +108,7 @@ class Call:
                 self._store(_RESULT, self._value(value))
                 self._machine.leave()
             case _:
-                raise unknown(node)
+                raise unmodelled(node)
 
     def _place(self, node: ast.expr) -> Hashable:
         scope = self._scope
@@ -124,7 +124,7 @@ class Call:
             case ast.Subscript(ast.Name("sensors"), ast.Constant(int(index)), ast.Load()):
                 if "sensors" in self._objects and index < len(scope.readings):
                     return scope.readings[index]
-        raise unknown(node)
+        raise unmodelled(node)
 
     def _store(self, place: Hashable, value: Typed) -> None:
         kind = int if value.kind is object and isinstance(place, Slot) else value.kind
@@ -156,18 +156,18 @@ class Call:
             case ast.Call(ast.Name("isfinite"), [operand], []) if self._is_library("isfinite"):
                 return self._numbers.is_finite(self._float(operand))
         if (value := self._value(node)).kind is not int:
-            raise unknown(node)
+            raise unmodelled(node)
         return related("!=", value.term, 0)
 
     def _compare(self, node: ast.expr, relation: ast.cmpop, left: Typed, right: Typed) -> Truth:
         if type(relation) not in _RELATIONS or left.kind is not right.kind or left.kind is object:
-            raise unknown(node)
+            raise unmodelled(node)
         symbol = _RELATIONS[type(relation)]
         if left.kind is int:
             return related(symbol, left.term, right.term)
         # Before version 1.9.3 a NaN is `==` to itself, so one side must be a constant.
         if symbol in ("==", "!=") and not any(isinstance(s.term, int) for s in (left, right)):
-            raise unknown(node)
+            raise unmodelled(node)
         return self._numbers.compare(symbol, left.term, right.term)
 
     def _defines_equal(self) -> bool:
@@ -179,7 +179,7 @@ class Call:
 
     def _float(self, node: ast.expr) -> Term:
         if (value := self._value(node)).kind is not float:
-            raise unknown(node)
+            raise unmodelled(node)
         return value.term
 
     def _value(self, node: ast.expr) -> Typed:
@@ -215,7 +215,7 @@ class Call:
             case int(value):
                 small = self._small(value)
                 return small if name in self._scope.inlined else self._from_outside(small)
-        raise unknown(node)
+        raise unmodelled(node)
 
     def _call(self, node: ast.expr, name: str, arguments: Sequence[Typed]) -> Typed:
         match name, arguments:
@@ -230,7 +230,7 @@ class Call:
                 self._scope.called.add(name)
                 call = Call(self._scope, self._scope.functions[name])
                 return self._from_outside(call.as_function(arguments))
-        raise unknown(node)
+        raise unmodelled(node)
 
     def _arithmetic(self, node: ast.expr, operator: ast.operator, a: Typed, b: Typed) -> Typed:
         symbol = (_ON_FLOATS if self._signal is float else _ON_COUNTS).get(type(operator))
@@ -243,7 +243,7 @@ class Call:
             return Typed(integer(a.term) + integer(b.term), int)
         if a.kind is b.kind is int and isinstance(operator, ast.BitOr):
             return Typed(Flags.of(a.term).paired(b.term, any_of), int)
-        raise unknown(node)
+        raise unmodelled(node)
 
     def _choice(self, node: ast.IfExp) -> Typed:
         # IEEE 754 division, which never raises: a/±0 is a*±inf, for a = 0 and NaN too.
@@ -255,5 +255,5 @@ class Call:
                 return Typed(self._numbers.rounded("/", *operands), float)
         test, then, otherwise = self._holds(node.test), *map(self._value, (node.body, node.orelse))
         if then.kind is not otherwise.kind:
-            raise unknown(node)
+            raise unmodelled(node)
         return Typed(choose(test, then.term, otherwise.term), then.kind)

@@ -18,7 +18,8 @@ def _whole_and_power(value: float) -> tuple[int, int]:
 
 def as_code(value: float) -> str:
     whole, power = _whole_and_power(abs(value))
-    return f"{'-' * (math.copysign(1, value) < 0)}ldexp({whole}, {power})"
+    sign = "-" if math.copysign(1, value) < 0 else ""
+    return f"{sign}ldexp({whole}, {power})"
 
 
 def as_word(value: float) -> str:

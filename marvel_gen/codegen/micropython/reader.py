@@ -5,15 +5,13 @@ import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-import z3
-
 from marvel_gen.codegen.integers import Arithmetic
 from marvel_gen.codegen.interface import STATUS, Export, Slot, command_slots, reading_slots
 from marvel_gen.codegen.machine import Machine
 from marvel_gen.codegen.micropython.execution import Call
 from marvel_gen.codegen.micropython.names import attributes, export_names, module_files
-from marvel_gen.codegen.micropython.scope import Scope, is_viper, parameters, unknown
-from marvel_gen.codegen.terms import CodeFault, Flags, Term, integer
+from marvel_gen.codegen.micropython.scope import Scope, is_viper, parameters, unmodelled
+from marvel_gen.codegen.terms import CodeFault, Flags, Term, identical, integer
 from marvel_gen.program.kernel import Kernel, Status
 
 _LIBRARY = {
@@ -71,17 +69,15 @@ def _agreed(outcomes: Sequence[Outcome]) -> Outcome:
     first, *others = outcomes
     for other in others:
         for slot in *first, *other:
-            if slot not in first or slot not in other or not _identical(first[slot], other[slot]):
+            if slot not in first or slot not in other or not _agree(first[slot], other[slot]):
                 raise CodeFault(f"the modules may differ in {slot}")
     return first
 
 
-def _identical(first: Term, second: Term) -> bool:
+def _agree(first: Term, second: Term) -> bool:
     if isinstance(first, Flags) and isinstance(second, Flags):
         first, second = integer(first), integer(second)
-    if z3.is_expr(first) and z3.is_expr(second):
-        return bool(first.eq(second))
-    return isinstance(first, int) and isinstance(second, int) and first == second
+    return identical(first, second)
 
 
 class _Module:
@@ -104,7 +100,7 @@ class _Module:
         if self._methods.keys() != {"__init__", "step"}:
             raise CodeFault("there is no `Controller` with just `__init__` and `step`")
         for function in *self._methods.values(), *self._scope.functions.values():
-            parameters(function)
+            parameters(function)  # refuses a heading that is not modelled
             if is_viper(function) and not self._allows_viper:
                 raise CodeFault(f"viper code must be kept from ports where {_TOO_OLD_FOR_VIPER}")
         for status in Status:
@@ -150,10 +146,10 @@ class _Module:
                 self._bind(statement.name)
                 for member in members:
                     if not isinstance(member, ast.FunctionDef) or member.name in self._methods:
-                        raise unknown(member)
+                        raise unmodelled(member)
                     self._methods[member.name] = member
             case _:
-                raise unknown(statement)
+                raise unmodelled(statement)
 
     def _bind(self, name: str) -> str:
         """Each name of the module means one thing throughout."""
@@ -171,11 +167,11 @@ class _Module:
                     return -number
             case ast.Call(ast.Name("ldexp"), [first, second], []) if "ldexp" in self._scope.library:
                 return self._exact(self._integer(first), self._integer(second), node)
-        raise unknown(node)
+        raise unmodelled(node)
 
     def _integer(self, node: ast.expr) -> int:
         if not isinstance(value := self._value(node), int):
-            raise unknown(node)
+            raise unmodelled(node)
         return value
 
     def _exact(self, whole: int, power: int, node: ast.expr) -> float:

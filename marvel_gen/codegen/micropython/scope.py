@@ -25,7 +25,7 @@ class Scope:
     called: set[str] = field(default_factory=set)
 
 
-def unknown(node: ast.stmt | ast.expr) -> CodeFault:
+def unmodelled(node: ast.stmt | ast.expr) -> CodeFault:
     text = ast.unparse(node).splitlines()[0][:60]
     return CodeFault(f"line {node.lineno}: `{text}` is not modelled")
 
@@ -41,5 +41,5 @@ def parameters(function: ast.FunctionDef) -> tuple[str, ...]:
     heading = ast.unparse(function.args), function.returns and ast.unparse(function.returns)
     expected = ", ".join(name + hint for name in dict.fromkeys(names)), "int" if viper else None
     if heading != expected or (function.decorator_list and not viper):
-        raise unknown(function)
+        raise unmodelled(function)
     return names

@@ -81,7 +81,8 @@ class StatementPrinter:
         left, right = map(self._value, sides)
         has_constant = any(isinstance(side, Constant) for side in sides)
         if relation in ("==", "!=") and self._dialect is Dialect.FLOATS and not has_constant:
-            return f"{'not ' * (relation == '!=')}equal({left}, {right})"
+            call = f"equal({left}, {right})"
+            return call if relation == "==" else f"not {call}"
         return f"{left} {relation} {right}"
 
     def _value(self, value: Value, context: int = 0) -> str:
