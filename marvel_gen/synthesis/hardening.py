@@ -20,7 +20,7 @@ from marvel_gen.program.kernel import (
 from marvel_gen.program.lowering import choose_build, controller_of
 from marvel_gen.program.sigmoid import sigmoid_routine
 from marvel_gen.synthesis.judging import Judge
-from marvel_gen.synthesis.repairing import GENERATIONS, Job, tuning_kernel
+from marvel_gen.synthesis.repairing import GENERATIONS, Repairer, tuning_kernel
 from marvel_gen.synthesis.results import Repair
 from marvel_gen.synthesis.tuning import Iteration, Tuner
 
@@ -42,30 +42,32 @@ def harden(
     build = choose_build(problem, target, numbers, controller_of(problem).branches)
     wanted = replace(build, branches="hard")
     given, hard = tuning_kernel(problem, build), tuning_kernel(problem, wanted)
-    job = Job(problem, hard, seed, timeout, progress, wanted, executor)
+    repairer = Repairer(problem, hard, wanted, seed, timeout, progress, executor)
     slopes: list[int] = []  # at which the smooth controller was proved
 
     def search() -> None:
-        values = job.tuner.origin
+        """Tune at each slope in turn, and after each see whether hard branches will do."""
+        values = repairer.tuner.origin
         for slope in _SLOPES if given.body != hard.body else ():
-            if job.tuner.search("evolution", _HARD_GENERATIONS * bool(slopes)):
+            if repairer.tuner.search("evolution", _HARD_GENERATIONS if slopes else 0):
                 return
-            judge = Judge(problem, _steeper(given, slope), job.knobs, executor)
-            stage = Tuner(judge, job.knobs, job.session)
+            judge = Judge(problem, _steeper(given, slope), repairer.knobs, executor)
+            stage = Tuner(judge, repairer.knobs, repairer.session)
             stage.start_from(values)
             if not stage.search("evolution", _STAGE_GENERATIONS):
                 break
             slopes.append(slope)
-            job.tuner.start_from(values := stage.best)
-        job.tuner.search("evolution", GENERATIONS)
+            values = stage.best
+            repairer.tuner.start_from(values)
+        repairer.tuner.search("evolution", GENERATIONS)
 
-    result = job.run(search)
+    result = repairer.run(search)
     if result.proved:
         return replace(result, operations=(operations(given), operations(hard)))
-    reached = (
-        f" Smooth branches were proved at up to {slopes[-1]} times the slope." if slopes else ""
-    )
-    return replace(result, reason=result.reason + reached)
+    if slopes:
+        reached = f"Smooth branches were proved at up to {slopes[-1]} times the slope."
+        return replace(result, reason=f"{result.reason} {reached}")
+    return result
 
 
 def _steeper(kernel: Kernel, slope: int) -> Kernel:

@@ -82,12 +82,12 @@ def _pinned(problem: Problem) -> set[Key]:
         pinned.update(key for key, _ in _leaves(*_structural(node)))
         if node.operator in (Operator.EQUAL, Operator.NOT_EQUAL):
             discrete.update(key for key, _ in _leaves(node))
-    for _ in parts:
+    # What a discrete variable is made of is discrete too.
+    while True:
         feeding = {key for name, part in parts if name in discrete for key in _outcomes(part)}
         if feeding <= discrete:
-            break
+            return pinned | discrete
         discrete |= feeding
-    return pinned | discrete
 
 
 def _is_literal(expression: Expression) -> bool:
@@ -117,7 +117,8 @@ def _structural(node: Apply) -> Sequence[Expression]:
 def _outcomes(expression: Expression) -> Iterator[Key]:
     """The leaves that a value is made of, rather than chosen by."""
     if isinstance(expression, Apply):
-        for operand in expression.operands[expression.operator is Operator.CHOOSE :]:
+        is_choice = expression.operator is Operator.CHOOSE
+        for operand in expression.operands[1:] if is_choice else expression.operands:
             yield from _outcomes(operand)
     else:
         yield from (key for key, _ in _leaves(expression))
@@ -128,9 +129,8 @@ class Slots:
 
     def __init__(self, loop: Loop, knobs: Sequence[Knob]) -> None:
         self.keys, self.bits = [knob.key for knob in knobs], loop.kernel.format.bits
-        self.names = {"pi": math.pi} | {
-            n: float(v) for n, v in named_constants(loop.problem).items()
-        }
+        named = named_constants(loop.problem)
+        self.names = {"pi": math.pi} | {name: float(value) for name, value in named.items()}
         keys = set(self.keys)
         self.sources = {
             slot: constant.source

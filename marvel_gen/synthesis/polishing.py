@@ -28,6 +28,7 @@ class _Polisher:
         self.spare_proofs = _PROOFS * _CHEAP_PROOF // max(tuner.proof_work, _CHEAP_PROOF)
 
     def run(self) -> None:
+        """First gain a margin, and then spend some of it on coming back to the original values."""
         tuner = self.tuner
         wanted = _MARGIN_SHARE * abs(tuner.first_shortfall)
         if self._margin_of(tuner.best) < wanted:
@@ -71,6 +72,7 @@ class _Polisher:
         return best
 
     def _adopt(self, candidate: Floats) -> bool:
+        """Make it the best, if it keeps the margin and is proved."""
         tuner, judge = self.tuner, self.judge
         if (candidate == tuner.best).all():
             return True
@@ -90,6 +92,7 @@ class _Polisher:
         return self.judge.prove(candidate, 2 * work, self.tuner.session.deadline) is not None
 
     def _move_towards(self, target: Floats) -> None:
+        """As far as can be adopted, by bisection."""
         if not self._adopt(target):
             for _ in range(_HALVINGS):
                 if not self._adopt(middle := (self.tuner.best + target) / 2):
@@ -106,6 +109,7 @@ class _Polisher:
                 pending += np.array_split(group, 2)[::-1]
 
     def _shorten(self) -> None:
+        """Round all knobs to as few digits as will do, and then each alone to fewer still."""
         for digits in range(2, _MOST_DIGITS + 1):
             if self._adopt(self.tuner.rounded(digits)):
                 break

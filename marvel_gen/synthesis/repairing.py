@@ -5,17 +5,16 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import replace
-from typing import get_args
 
 import numpy as np
 
 from marvel_gen.dynamics.scaling import build_kernel
 from marvel_gen.dynamics.tape import Floats
-from marvel_gen.errors import InputError, suggestion
+from marvel_gen.errors import InputError
 from marvel_gen.problem.model import Branches, Numbers, Problem, Target
 from marvel_gen.program.kernel import Build, Kernel
 from marvel_gen.program.loading import loads
-from marvel_gen.program.lowering import choose_build, lower
+from marvel_gen.program.lowering import choose_build, lower, require_choice
 from marvel_gen.synthesis.judging import Judge, Stage
 from marvel_gen.synthesis.knobs import find_knobs
 from marvel_gen.synthesis.learning.keeping import Keeper
@@ -25,6 +24,7 @@ from marvel_gen.synthesis.results import Repair
 from marvel_gen.synthesis.rewriting import marked_unproved, retuned
 from marvel_gen.synthesis.tuning import Iteration, Method, Session, Tuner
 from marvel_gen.verification.reachability import Prover
+from marvel_gen.verification.results import Verification
 from marvel_gen.verification.verifier import decide
 
 DEFAULT_TIMEOUT = 120.0  # seconds
@@ -53,11 +53,11 @@ def repair(
     A timeout or an interrupt (Ctrl-C) ends the search, and the result says so. The search uses
     all cores, or else the `executor`; the result is the same.
     """
-    if method not in get_args(Method):
-        raise InputError(f"`{method}` is not a method", suggestion(method, get_args(Method)))
+    require_choice(method, Method)
     build = choose_build(problem, target, numbers, branches)
-    job = Job(problem, tuning_kernel(problem, build), seed, timeout, progress, build, executor)
-    return job.run(lambda: job.tuner.search(method, GENERATIONS), keep_reward)
+    kernel = tuning_kernel(problem, build)
+    repairer = Repairer(problem, kernel, build, seed, timeout, progress, executor)
+    return repairer.run(lambda: repairer.tuner.search(method, GENERATIONS), keep_reward)
 
 
 def tuning_kernel(problem: Problem, build: Build) -> Kernel:
@@ -66,23 +66,23 @@ def tuning_kernel(problem: Problem, build: Build) -> Kernel:
     return lower(problem, replace(build, target="c", numbers="float32") if fixed else build)
 
 
-class Job:
+class Repairer:
     """One search, from the problem as given to the verdict on the text that comes out."""
 
     def __init__(
         self,
         problem: Problem,
         kernel: Kernel,
+        build: Build,
         seed: int,
         timeout: float | None,
         progress: Callable[[Iteration], None] | None,
-        build: Build | None = None,
-        executor: Executor | None = None,
+        executor: Executor | None,
     ) -> None:
         if seed < 0:
             raise InputError("the seed is negative", "Use 0 or more.")
         self.problem, self.kernel, self.knobs = problem, kernel, find_knobs(problem, kernel)
-        self.build = build or kernel.build  # what the result is proved for
+        self.build = build  # what the result is proved for; `kernel` is what the search runs
         self.executor = executor
         judge = Judge(problem, kernel, self.knobs, executor)
         judge.prover.warm_up()
@@ -94,7 +94,7 @@ class Job:
         """`search` leaves its best candidate with `tuner`."""
         tuner = self.tuner
         ending = "The search found no proof" if self.knobs else "No number may change"
-        unpolished = keeper = rewards = None
+        unpolished = keeper = None
         try:
             if tuner.grade.stage < Stage.FAILING and not keep_reward:
                 unchanged = self._judged(tuner.origin, _UNCHANGED_WORK, self.session.deadline)
@@ -108,24 +108,23 @@ class Job:
                 unpolished = tuner.best
                 polish(tuner)
             if tuner.proved and keep_reward:
-                (keeper := Keeper(tuner)).run()
+                keeper = Keeper(tuner)
+                keeper.run()
         except TimeoutError:
             ending = "Time ran out"
         except KeyboardInterrupt:
             ending, self.session.deadline = "The search was interrupted", time.monotonic()
-        if tuner.proved:
-            result = self._judged(tuner.best, _PROVED_WORK)
-            if not result.proved and unpolished is not None:
-                result = self._judged(unpolished, _PROVED_WORK)
-            elif keeper:
-                rewards = keeper.first, keeper.best
-        else:
-            result = self._last_look(tuner.rounded(6))
+        result = self._final(unpolished, keeper)
+        return result if result.proved else unproved(result, _reason(ending, result.verification))
+
+    def _final(self, unpolished: Floats | None, keeper: Keeper | None) -> Repair:
+        """Gate 1 on the best values or, if it refuses those, on the first that were proved."""
+        if not self.tuner.proved:
+            return self._last_look(self.tuner.rounded(6))
+        result = self._judged(self.tuner.best, _PROVED_WORK)
         if result.proved:
-            return replace(result, rewards=rewards)
-        loss, why = result.verification.loss, result.verification.reason
-        measured = f" The best attempt has a loss of {loss:.3g}." * math.isfinite(loss)
-        return unproved(result, why if why.startswith(ending) else f"{ending}.{measured} {why}")
+            return replace(result, rewards=(keeper.first, keeper.best)) if keeper else result
+        return result if unpolished is None else self._judged(unpolished, _PROVED_WORK)
 
     def _last_look(self, values: Floats) -> Repair:
         deadline = max(self.session.deadline, time.monotonic()) + _LAST_LOOK
@@ -139,6 +138,14 @@ class Job:
         kernel = build_kernel(written, choose_build(written, build.target, build.numbers))
         verdict = decide(Prover(written, kernel), work, deadline, self.executor)
         return Repair(self.problem, written, verdict, changes, self.session.history)
+
+
+def _reason(ending: str, verdict: Verification) -> str:
+    if verdict.reason.startswith(ending):
+        return verdict.reason
+    if not math.isfinite(verdict.loss):
+        return f"{ending}. {verdict.reason}"
+    return f"{ending}. The best attempt has a loss of {verdict.loss:.3g}. {verdict.reason}"
 
 
 def unproved(result: Repair, reason: str) -> Repair:

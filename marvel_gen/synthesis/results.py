@@ -1,11 +1,10 @@
 """What a search for a controller answers."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from marvel_gen.outputs import require_apart, write_text
+from marvel_gen.outputs import Location, require_apart, write_text
 from marvel_gen.problem.model import Problem
 from marvel_gen.synthesis.rewriting import Change
 from marvel_gen.synthesis.tuning import Iteration
@@ -30,7 +29,7 @@ class Repair:
     def proved(self) -> bool:
         return self.verification.proved
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: Location) -> None:
         """Unless it is proved, the file's first line says that it is not."""
         require_apart([self.given.path], [path])
         write_text(path, self.problem.text)

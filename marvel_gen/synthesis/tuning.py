@@ -42,6 +42,7 @@ class Session:
     history: list[Iteration] = field(default_factory=list)
 
     def record(self, phase: Phase, loss: float) -> None:
+        """Note an iteration. Past the deadline, this ends the search with a `TimeoutError`."""
         self.history.append(Iteration(phase, loss))
         if self.watcher:
             self.watcher(self.history[-1])
@@ -53,7 +54,8 @@ class Tuner:
     """`best` is the best candidate so far, whenever the search is stopped."""
 
     def __init__(self, judge: Judge, knobs: Sequence[Knob], session: Session) -> None:
-        self.judge, self.session, judge.deadline = judge, session, session.deadline
+        self.judge, self.session = judge, session
+        judge.deadline = session.deadline
         self.origin, self.low, self.high = np.array([knob[1:] for knob in knobs]).reshape(-1, 3).T
         self.best, self.grade = self.origin, Grade(Stage.DIVERGING, math.inf, math.inf)
         self.proof_work = 0  # what proving `best` takes, if one quick attempt is not enough
@@ -61,6 +63,7 @@ class Tuner:
         self.start_from(self.origin)
         self.first_shortfall = self.grade.shortfall
         width = np.where(np.isfinite(self.high - self.low), (self.high - self.low) / 4, 1.0)
+        # What a change to each knob is measured against.
         self.sizes = np.where(self.origin == 0, width, np.abs(self.origin))
 
     @property
@@ -114,6 +117,7 @@ class Tuner:
         return np.asarray(self.sizes * np.clip(np.sqrt(ratios), 0.2, 5))
 
     def _evolve(self, restart: int, units: Floats) -> Iterator[None]:
+        """One run of the evolution strategy, until it stalls. Yields after each generation."""
         spread = _SPREADS[restart % len(_SPREADS)] * units
         size = self.population(min(restart // 3, 3))
         strategy = Evolution(self.start, spread, size, self.session.random)
@@ -123,14 +127,9 @@ class Tuner:
             candidates = self.within_ranges(wanted)
             grades = self.judge.grade(candidates)
             excess = np.abs((wanted - candidates) / units).sum(axis=1)
-            ranked = sorted(
-                range(size),
-                key=lambda i: (
-                    grades[i].stage,
-                    grades[i].loss * (1 + excess[i]),
-                    grades[i].shortfall,
-                ),
-            )
+            # A candidate that had to be clipped to its ranges counts as worse than it is.
+            keys = [g._replace(loss=g.loss * (1 + e)) for g, e in zip(grades, excess, strict=True)]
+            ranked = sorted(range(size), key=keys.__getitem__)
             strategy.tell(ranked)
             leader, grade = candidates[ranked[0]], grades[ranked[0]]
             stale += 1
@@ -169,6 +168,7 @@ class Tuner:
         self._record(self.grade if self.proved else grade)
 
     def _try_hard(self, candidate: Floats, grade: Grade, work: int) -> bool:
+        """A proof with splitting, which the quick attempt behind a grade does without."""
         if grade.stage < Stage.FAILING:
             spent = self.judge.prove(candidate, work, self.session.deadline)
             if spent is not None:
