@@ -40,7 +40,7 @@ class Attempt(NamedTuple):
     start: Floats  # bounds on the states at sample 0
     log: Floats
     forked: bool
-    split: int | None  # if not proved: the entry of the box that is most worth halving
+    influence: dict[int, float]  # if not proved: how much halving each entry of the box may help
     recurrence: Recurrence | None
     collected: ShearedBox | None
 
@@ -92,7 +92,7 @@ class Attempter:
             start,
             flow.log,
             forked=bool(flow.tallies[Tally.FORKS]),
-            split=None if proved or not wide else self._most_influential(flow, wide),
+            influence={} if proved else self._influence(flow, wide),
             recurrence=recurrence,
             collected=flow.collected if flow.tallies[Tally.COLLECTED] else None,
         )
@@ -107,12 +107,12 @@ class Attempter:
             return False
         return flow.aim is not Aim.FINAL or bool(logs.goal_margins(self.model, flow.log)[-1] >= 0)
 
-    def _most_influential(self, flow: Flow, wide: list[int]) -> int:
+    def _influence(self, flow: Flow, wide: list[int]) -> dict[int, float]:
         weights = spaces.variable_weights(len(wide), self.model.degree(len(wide)))
         influence = np.nan_to_num(weights @ flow.space.influence)
         if flow.space.effort.cuts and flow.tallies[Tally.FORKS]:
             influence[np.array(wide) >= self.model.system.rows.parameters] *= _AFTER_MERGING
-        return wide[int(np.argmax(influence))]
+        return dict(zip(wide, influence.tolist(), strict=True))
 
     def _take(self, effort: Effort, variables: int, constants: Floats) -> Workspace:
         try:

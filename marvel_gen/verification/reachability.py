@@ -2,7 +2,7 @@
 
 import heapq
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from itertools import product
 from typing import NamedTuple
@@ -32,7 +32,8 @@ _ROUND_PIECES = 4, 16
 _FEWEST_PIECES_WITH_JUMPS = 32
 _HEAD_START = 4  # how many times more work an effort waits for than one of the rank before
 _AFTER_INDUCTION_OVER_JUMPS = 3  # ranks
-_UNTIL_A_PART_IS_PROVED = 4  # times less work for an effort
+# So many times less work for an effort: until the one below has failed, and until it has a part.
+_UNTIL_NEEDED, _UNTIL_A_PART_IS_PROVED = 8, 4
 _LEAST_WORK = 50_000  # what Python adds to any turn
 
 
@@ -115,7 +116,7 @@ class Splitter:
         self, prover: Prover, effort: Effort, constants: Floats, supply: Supply = Cover.extend
     ) -> None:
         self.prover, self.effort, self.constants, self.supply = prover, effort, constants, supply
-        self.failures_in_a_row, self.has_proved = 0, False
+        self.failures_in_a_row, self.has_proved, self.has_failed = 0, False, False
         self.cover: Cover | None = None  # the latest
 
     def __call__(self, claim: Claim, may_split: bool) -> Working[list[Attempt]]:
@@ -128,12 +129,13 @@ class Splitter:
         while cover.pending:
             attempt = yield from cover.next_attempt()
             self.failures_in_a_row = 0 if attempt.proved else self.failures_in_a_row + 1
+            self.has_proved |= attempt.proved
+            self.has_failed |= not attempt.proved
             if (rest := halving.rest(cover.pending.pop(), attempt)) is None:
                 return [attempt]
             cover.pending += rest
             if attempt.proved:
                 proof.append(attempt)
-                self.has_proved = True
         return proof
 
 
@@ -142,12 +144,15 @@ class _Turn(NamedTuple):
     order: int  # breaks ties
     rank: int
     splitter: Splitter
+    below: Splitter | None  # the effort before it on its ladder
     task: Task[list[Attempt]]
 
     @property
     def price(self) -> int:
         """By how much a unit of its work puts off its next turn."""
         price = (1 + self.rank) * (1 + self.splitter.failures_in_a_row // 2)
+        if self.below and not self.below.has_failed:
+            price *= _UNTIL_NEEDED
         return price if self.splitter.has_proved else _UNTIL_A_PART_IS_PROVED * price
 
 
@@ -199,12 +204,15 @@ class Search:
             return self.first
         turns: list[_Turn] = []
         supply = Lookahead(self.crew, partial(_rivals, turns)).supply if self.crew else Cover.extend
-        for (rank, effort), argument in product(self._efforts(), prover.arguments):
-            if self.first[0].claim.collects and argument is not prover.arguments[0]:
-                rank += _AFTER_INDUCTION_OVER_JUMPS
-            splitter = Splitter(prover, effort, constants, supply)
-            due = _HEAD_START**rank * self.spent
-            heapq.heappush(turns, _Turn(due, len(turns), rank, splitter, Task(argument(splitter))))
+        for ladder, argument in product(map(list, self._ladders()), prover.arguments):
+            below = None
+            for rank, effort in ladder:
+                if self.first[0].claim.collects and argument is not prover.arguments[0]:
+                    rank += _AFTER_INDUCTION_OVER_JUMPS
+                splitter = Splitter(prover, effort, constants, supply)
+                due, task = _HEAD_START**rank * self.spent, Task(argument(splitter))
+                heapq.heappush(turns, _Turn(due, len(turns), rank, splitter, below, task))
+                below = splitter
         while turns:
             turn = turns[0]
             work = turn.task.advance() + _LEAST_WORK
@@ -216,16 +224,14 @@ class Search:
             yield work
         return None
 
-    def _efforts(self) -> Iterator[tuple[int, Effort]]:
-        """Each with its rank: the higher, the later it starts and the less time it gets."""
-        yield from ((0, QUICK), (1, FINE), (2, FINER), (4, FINEST))
+    def _ladders(self) -> Iterator[Iterable[tuple[int, Effort]]]:
+        """Efforts with their ranks: the higher, the later one starts and the less it gets."""
+        yield (0, QUICK), (1, FINE), (3, FINER), (5, FINEST)
         model = self.prover.model
         if model.fences:
-            forked = any(attempt.forked for attempt in self.first)
-            for rank, pieces in enumerate(_ROUND_PIECES, 0 if forked else 1):
-                yield rank, CUTTING._replace(pieces=pieces, facets=MAX_FACETS)
-            for rank, pieces in enumerate(_PIECES, 1 if forked else 2):
-                yield rank, CUTTING._replace(pieces=pieces)
-                yield rank + 3, FINER._replace(pieces=pieces, cuts=True)
-        for rank, pieces in enumerate(_PIECES[1:] if model.loop.timers else (), 1):
-            yield rank, QUICK._replace(pieces=pieces, facets=MAX_FACETS)
+            lowest = 0 if any(attempt.forked for attempt in self.first) else 1
+            rounded = [CUTTING._replace(pieces=n, facets=MAX_FACETS) for n in _ROUND_PIECES]
+            yield enumerate(rounded + [CUTTING._replace(pieces=n) for n in _PIECES], lowest)
+            yield enumerate([FINER._replace(pieces=n, cuts=True) for n in _PIECES], lowest + 4)
+        if model.loop.timers:
+            yield enumerate([QUICK._replace(pieces=n, facets=MAX_FACETS) for n in _PIECES[1:]], 1)

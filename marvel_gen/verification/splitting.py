@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.verification import boxes
 from marvel_gen.verification.attempts import Attempt, Claim
+from marvel_gen.verification.sets.forms import HIGH, LOW
 from marvel_gen.verification.sets.layout import Effort
 from marvel_gen.verification.sets.sheared import ShearedBox
 from marvel_gen.verification.tasks import Task, Working
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from marvel_gen.verification.reachability import Prover
 
 Supply = Callable[["Cover", ShearedBox], None]  # makes some trail longer, and in the end this box's
-_HALVINGS = 14  # of one entry, before an effort is given up
+_NARROWEST = 2.0**-14  # share of an entry, before an effort is given up
 
 
 class Halving(NamedTuple):
@@ -40,10 +41,18 @@ class Halving(NamedTuple):
         """What is left to prove of a box after this attempt at it. None if there is no hope."""
         if attempt.proved:
             return []
-        if (entry := attempt.split) is None:
-            return None
-        (low, high), (lowest, highest) = box.residuals[entry], self.claim.box.residuals[entry]
-        return boxes.halves(box, entry) if (high - low) * 2**_HALVINGS > highest - lowest else None
+        # Influence misses what kinks and guards cost, so every entry must get its turn.
+        left = {
+            entry: _width(box, entry) / _width(self.claim.box, entry) for entry in attempt.influence
+        }
+        entry = max(
+            left, key=lambda entry: attempt.influence[entry] * left[entry] ** 0.5, default=None
+        )
+        return boxes.halves(box, entry) if entry is not None and left[entry] > _NARROWEST else None
+
+
+def _width(box: ShearedBox, entry: int) -> float:
+    return float(box.residuals[entry, HIGH] - box.residuals[entry, LOW])
 
 
 @dataclass

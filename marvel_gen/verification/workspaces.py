@@ -18,6 +18,8 @@ from marvel_gen.verification.sets.stepping import Note
 
 _MAX_FORKS = 1024
 _MAX_CROSSED = 4
+# Cuts can make a row seem to depend on a parameter, and a box sheared by that grows at each merge.
+_ARTEFACT_OF_CUTS = 0.3
 
 
 class Workspace(NamedTuple):
@@ -58,6 +60,7 @@ def _pool(model: Model, effort: Effort, height: int, first_symbol: int) -> Pool:
         box=ShearedBox(rows.merged, np.empty((entries, entries)), *np.empty((2, entries, 2))),
         facets=np.empty((effort.facets, FIRST_WEIGHT + entries)),
         moments=Moments(np.empty(entries), np.empty(entries), np.empty((entries, entries))),
+        least_explained=_ARTEFACT_OF_CUTS if effort.cuts else 0.0,
         clusters=np.empty(capacity, dtype=np.int64),
         distances=np.empty(capacity),
     )

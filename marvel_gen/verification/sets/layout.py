@@ -116,6 +116,7 @@ class Pool(NamedTuple):
     box: ShearedBox
     facets: Floats
     moments: Moments
+    least_explained: float  # share of a row's variance, for a box to be sheared by a parameter
     clusters: Integers
     distances: Floats
 

@@ -63,7 +63,7 @@ def enclose(
             sheared.add_moments(pool.moments, seen, pool.registers, box.rows, width)
             seen += 1
     if refit:
-        sheared.fit(box, pool.moments, seen, rows.parameters, rows.sheared)
+        sheared.fit(box, pool.moments, seen, rows.parameters, rows.sheared, pool.least_explained)
     for piece in range(first, count):
         if pool.clusters[piece] == cluster:
             sheared.cover(box, pool.registers, load(pool, piece), machine)

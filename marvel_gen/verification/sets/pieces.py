@@ -119,7 +119,7 @@ def _run_piece(machine: Machine, stage: Stage, pool: Pool, piece: int, cuts: boo
         tallies[Tally.FORKS.value] += 1
         first_pass = False
         apart = cuts and paths <= len(pool.pieces) - tallies[Tally.PIECES.value]
-        sheared.fit(box, pool.moments, paths, stage.regressors, len(box.rows))
+        sheared.fit(box, pool.moments, paths, stage.regressors, len(box.rows), 0.0)
     if apart or paths == 0:
         return Outcome.EMPTY.value
     width = load(pool, piece)

@@ -55,10 +55,13 @@ def add_moments(moments: Moments, seen: int, forms: Floats, rows: Integers, widt
 
 
 @compiled
-def fit(box: ShearedBox, moments: Moments, seen: int, sheared_from: int, sheared_to: int) -> None:
+def fit(
+    box: ShearedBox, moments: Moments, seen: int, sheared_from: int, sheared_to: int, least: float
+) -> None:
     """Regress each row on those before it, by Gram-Schmidt, and empty the bounds.
 
-    Rows before `sheared_from` are only regressed on; rows from `sheared_to` take no part.
+    Rows before `sheared_from` are only regressed on, and only where they explain the `least` share
+    of the variance. Rows from `sheared_to` take no part.
     """
     unexplained, first, second = moments
     shear = box.shear
@@ -72,7 +75,7 @@ def fit(box: ShearedBox, moments: Moments, seen: int, sheared_from: int, sheared
             for k in range(j):
                 overlap -= shear[j, k] * second[i, k]
             share = overlap / unexplained[j]
-            if abs(share) < INFINITY:
+            if abs(share) < INFINITY and (j >= sheared_from or share * overlap >= least * left):
                 left -= share * overlap
                 shear[i, j] += share
                 for k in range(j):
