@@ -13,16 +13,13 @@ def test_a_proof_as_json_with_its_flowpipe(marvel_gen_cli):
     status, out, _ = marvel_gen_cli("verify", "b2", "--json", "--flowpipe", "pipe.json")
     document, pipe = json.loads(out), json.loads(Path("pipe.json").read_text())
     assert (status, document["verdict"], document["loss"]) == (0, "proved", 0)
-    assert pipe["states"] == ["x1", "x2"] and (len(pipe["samples"]), len(pipe["segments"])) == (
-        10,
-        9,
-    )
+    assert pipe["states"] == ["x1", "x2"]
+    assert (len(pipe["samples"]), len(pipe["segments"])) == (10, 9)
 
 
 def test_a_bounded_proof_says_so_and_how_to_ask_for_more(marvel_gen_cli):
-    assert (
-        "and no longer; to ask for more, set `forever = true`" in marvel_gen_cli("verify", "b2").out
-    )
+    out = marvel_gen_cli("verify", "b2").out
+    assert "and no longer; to ask for more, set `forever = true`" in out
 
 
 def test_a_violation_replays(marvel_gen_cli):
@@ -71,13 +68,7 @@ def test_list_names_every_built_in(marvel_gen_cli):
 
 
 def test_help_loads_nothing_heavy():
-    command = [
-        sys.executable,
-        "-X",
-        "importtime",
-        Path(sys.executable).with_name("marvel-gen"),
-        "--help",
-    ]
+    command = sys.executable, "-X", "importtime", "-m", "marvel_gen", "--help"
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded and not loaded & {"numpy", "numba", "z3", "pydantic", "matplotlib"}

@@ -3,8 +3,15 @@
 import subprocess
 
 import pytest
-from support.controllers import as_if_proved, controller, every_feature, random_controller, tree
-from support.emitted_python import assert_equals_kernel, proved_files
+from support.controllers import (
+    as_if_proved,
+    controller,
+    every_feature,
+    proved_files,
+    random_controller,
+    tree,
+)
+from support.emitted_python import assert_equals_kernel
 from support.ports import PortError, on_each_port, on_unix
 from support.programs import needs
 

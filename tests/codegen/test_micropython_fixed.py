@@ -4,8 +4,14 @@ import re
 import subprocess
 
 import pytest
-from support.controllers import as_if_proved, controller, every_feature, random_controller
-from support.emitted_python import assert_counts_equal_kernel, proved_files, staircase
+from support.controllers import (
+    as_if_proved,
+    controller,
+    every_feature,
+    proved_files,
+    random_controller,
+)
+from support.emitted_python import assert_counts_equal_kernel, staircase
 from support.ports import MICROBIT, PortError, on_microbit, on_unix, serial_port_of_unix
 from support.programs import needs
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support.controllers import as_if_proved, controller
-from support.emitted_python import assert_counts_equal_kernel, assert_equals_kernel, proved_files
+from support.controllers import as_if_proved, controller, proved_files
+from support.emitted_python import assert_counts_equal_kernel, assert_equals_kernel
 from support.ports import on_unix
 from support.programs import needs
 

@@ -3,14 +3,13 @@
 import json
 import math
 import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from support.builds import edit
 
 from marvel_gen import InputError, load, loads
 from marvel_gen.codegen.backends import print_files
@@ -47,12 +46,6 @@ def source(tmp_path):
 def out(source):
     assert emit(load(source), source.parent / "out").proved
     return source.parent / "out"
-
-
-def edit(path, old, new):
-    text = path.read_text()
-    assert old in text
-    path.write_text(text.replace(old, new))
 
 
 def contents(folder):
@@ -271,18 +264,14 @@ def test_a_folder_with_nothing_to_check_is_bad_input(tmp_path):
             check(folder)
 
 
-def test_the_commands(source):
-    def run(*words):
-        command = [sys.executable, "-c", "from marvel_gen.cli.app import main; main()", *words]
-        return subprocess.run(command, cwd=source.parent, capture_output=True, text=True)
-
-    emitted = run("emit", "law.toml", "--target", "c")
-    assert emitted.returncode == 0
+def test_the_commands(source, marvel_gen_cli):
+    emitted = marvel_gen_cli("emit", "law.toml", "--target", "c")
+    assert emitted.status == 0
     for words in "forever = true", "no noise, no delay", "no latency", "Wrote generated/law.c":
-        assert words in emitted.stdout
-    assert json.loads(run("check", "generated", "--json").stdout)["verdict"] == "proved"
+        assert words in emitted.out
+    assert json.loads(marvel_gen_cli("check", "generated", "--json").out)["verdict"] == "proved"
     edit(source, "-1.5*x", "1.5*x")
-    assert run("check", "generated").returncode == 1
-    refused = run("emit", "law.toml")
-    assert refused.returncode == 1
-    assert "marvel-gen repair law.toml -o" in refused.stderr
+    assert marvel_gen_cli("check", "generated").status == 1
+    refused = marvel_gen_cli("emit", "law.toml", "--numbers", "float64")
+    assert refused.status == 1
+    assert "marvel-gen repair law.toml --numbers float64 -o law_repaired.toml" in refused.err

@@ -1,3 +1,4 @@
+import math
 import time
 
 import pytest
@@ -6,6 +7,7 @@ from support.executors import faulty
 import marvel_gen
 from marvel_gen.parallel import crew
 from marvel_gen.parallel.stopping import checkpoint
+from marvel_gen.synthesis import repairing
 from marvel_gen.verification.reachability import Prover
 
 
@@ -28,5 +30,6 @@ def test_a_timeout_stops_an_enclosure(monkeypatch):
         pytest.fail("it was left to run")
 
     monkeypatch.setattr(Prover, "score", slow)
+    monkeypatch.setattr(repairing, "_LAST_LOOK", math.inf)
     result = marvel_gen.repair(marvel_gen.load("b2"), timeout=0.2)
     assert result.proved and not result.changes

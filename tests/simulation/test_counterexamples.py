@@ -20,7 +20,7 @@ parameters = { k = [1, 2], r = { range = [0, 1], hold = 2 } }""",
 
 
 def saved(problem, folder, change=lambda scenario: None):
-    found = marvel_gen.verify(problem, timeout=20).counterexample.to_json()
+    found = marvel_gen.verify(problem).counterexample.to_json()
     change(found["scenario"])
     (path := folder / "found.json").write_text(json.dumps({"counterexample": found}))
     return found, path
@@ -31,7 +31,7 @@ def saved(problem, folder, change=lambda scenario: None):
 )
 def test_a_counterexample_is_reproduced(problem, tmp_path):
     found, path = saved(problem, tmp_path)
-    result = replay(problem, path, device="kernel", timeout=20)
+    result = replay(problem, path, device="kernel")
     assert [check.name for check in result.checks if not check.passed] == ["spec"]
     assert f"`{found['failure']}`" in str(result)
 
@@ -63,4 +63,4 @@ def test_a_script_looks_at_its_own_instant(time, passed):
 )
 def test_a_run_that_the_problem_does_not_allow_is_bad_input(change, message, tmp_path):
     with pytest.raises(marvel_gen.InputError, match=message):
-        replay(EVERYTHING, saved(EVERYTHING, tmp_path, change)[1], device="kernel", timeout=20)
+        replay(EVERYTHING, saved(EVERYTHING, tmp_path, change)[1], device="kernel")

@@ -1,8 +1,8 @@
+import os
 import re
 import subprocess
 import tempfile
 
-import numpy as np
 import pytest
 from support.programs import needs
 from support.simulation import TANK
@@ -19,10 +19,16 @@ from marvel_gen.simulation.campaigns import simulate
 pytestmark = needs("cc", "arm-none-eabi-gcc", "riscv64-unknown-elf-gcc")
 PROBLEM = marvel_gen.loads(TANK, "tank")
 DEVICES = ["host", "cortex-m0", "cortex-m4f", "rv32"]
+STEP_OPENING = r"(tank_step\([^)]*\)\s*\{)"
 
 
 def failures(result):
     return {check.name: check.detail for check in result.checks if not check.passed}
+
+
+def patience_for(message):
+    """Only a hang is waited out, so no other case need depend on a quick machine."""
+    return 2 if message == "hung" else 60
 
 
 def edited_code(folder, old, new):
@@ -64,11 +70,10 @@ def test_an_exception_in_micropython_is_quoted(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("device", DEVICES[1:])
 def test_instructions_are_counted_exactly(device, tmp_path):
-    entry = r"(tank_step\([^)]*\)\s*\{)"
     counts = []
     for nops in (1, 11):
         padding = rf'\1 __asm__ volatile(".rept {nops}\\nnop\\n.endr");'
-        code = edited_code(tmp_path / str(nops), entry, padding)
+        code = edited_code(tmp_path / str(nops), STEP_OPENING, padding)
         counts.append(simulate(PROBLEM, device=device, code=code, runs=1, faults=0).instructions)
     assert counts[0]["steps"] == 12
     assert counts[1]["most"] - counts[0]["most"] == 10
@@ -97,9 +102,10 @@ def test_a_hang_or_a_crash_fails_and_keeps_the_trace(
     device, mishap, message, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    entry = r"(tank_step\([^)]*\)\s*\{)"
-    code = edited_code(tmp_path / "code", entry, rf"\1 if (state->step_count == 3) {{ {mishap} }}")
-    result = simulate(PROBLEM, device=device, code=code, runs=1, patience=1)
+    code = edited_code(
+        tmp_path / "code", STEP_OPENING, rf"\1 if (state->step_count == 3) {{ {mishap} }}"
+    )
+    result = simulate(PROBLEM, device=device, code=code, runs=1, patience=patience_for(message))
     assert [check.name for check in result.checks] == ["device"]
     assert f"at step 3, the device {message}" in failures(result)["device"]
     assert len(result.rescued_trace.read_text().splitlines()) == 1 + 4
@@ -165,12 +171,13 @@ def flipped(data):
 def test_a_spoilt_frame_is_never_a_pass(outward, inward, message, monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(processes, "Link", lambda s, t: Link(NoisyLine(s, outward, inward), t))
-    assert message in failures(simulate(PROBLEM, runs=2, patience=1))["device"]
+    assert message in failures(simulate(PROBLEM, runs=2, patience=patience_for(message)))["device"]
 
 
-def test_a_program_that_is_no_harness_is_quoted():
-    with (
-        processes.process(["sh", "-c", "echo Booting; exec sleep 9"], 0.1) as exchange,
-        pytest.raises(DeviceError, match=r"no harness answered.*Booting"),
-    ):
-        Harnessed(exchange, Signature(b"", 1, 1, "f")).step(np.arange(1), np.zeros((1, 1)))
+def test_a_program_that_is_no_harness_is_quoted(tmp_path):
+    os.mkfifo(booted := tmp_path / "booted")
+    script = 'echo Booting; echo >"$0"; exec sleep 600'
+    with processes.process(["sh", "-c", script, booted], 0.1) as exchange:
+        booted.read_text()
+        with pytest.raises(DeviceError, match=r"no harness answered.*Booting"):
+            Harnessed(exchange, Signature(b"", 1, 1, "f"))

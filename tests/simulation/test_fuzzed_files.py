@@ -41,15 +41,24 @@ def spoilt(path, change):
         yield seed
 
 
+def results_of_spoilt(path, change, read):
+    """What `read` gives for the versions that it does not refuse. There must be some."""
+    results = []
+    for _ in spoilt(path, change):
+        with suppress(InputError):
+            results.append(read())
+    assert results
+    return results
+
+
 @pytest.mark.parametrize("numbers", ["float32", "fixed"])
 def test_a_log(tmp_path, numbers):
     options = {"device": "kernel", "numbers": numbers}
     marvel_gen.simulate(SAFE, runs=1, faults=0, csv=(log := tmp_path / "log.csv"), **options)
     log.write_text("".join(f"{','.join(row.split(',')[-3:])}\n" for row in log.read_text().split()))
     assert marvel_gen.replay(SAFE, log, **options).passed
-    for _ in spoilt(log, mutated):
-        with suppress(InputError):
-            assert marvel_gen.replay(SAFE, log, **options).statuses
+    results = results_of_spoilt(log, mutated, lambda: marvel_gen.replay(SAFE, log, **options))
+    assert all(result.statuses for result in results)
 
 
 @pytest.fixture
@@ -64,9 +73,8 @@ def against(recording, subject=SAFE):
 
 def test_no_recording_lets_another_controller_pass(recording):
     other = marvel_gen.loads(SAFE.text.replace("-1.5", "-1.4"))
-    for _ in spoilt(recording, mutated):
-        with suppress(InputError):
-            assert not against(recording, other).passed
+    results = results_of_spoilt(recording, mutated, lambda: against(recording, other))
+    assert not any(result.passed for result in results)
 
 
 def test_a_recording_as_a_spreadsheet_saves_it(recording):
@@ -90,9 +98,10 @@ def test_no_counterexample_breaks_a_proved_spec(tmp_path, change):
     found = marvel_gen.verify(UNSAFE).counterexample
     (path := tmp_path / "run.json").write_text(json.dumps(found.to_json(), indent=1))
     assert not marvel_gen.replay(UNSAFE, path, device="kernel").passed
-    for _ in spoilt(path, change):
-        with suppress(InputError):
-            assert marvel_gen.replay(SAFE, path, device="kernel").passed
+    results = results_of_spoilt(
+        path, change, lambda: marvel_gen.replay(SAFE, path, device="kernel")
+    )
+    assert all(result.passed for result in results)
 
 
 @pytest.mark.parametrize("change", [mutated, mutated_json])

@@ -72,16 +72,7 @@ def test_a_trace_has_every_run_and_replays_as_a_log(tmp_path):
     quick(csv=(path := tmp_path / "trace.csv"), faults=6)
     rows = list(csv.DictReader(path.read_text().splitlines()))
     assert len(rows) == 14 * 13
-    assert list(rows[0]) == [
-        "run",
-        "step",
-        "t",
-        "level",
-        "leak",
-        "in.depth",
-        "out.inflow",
-        "status",
-    ]
+    assert ",".join(rows[0]) == "run,step,t,level,leak,in.depth,out.inflow,status"
     assert replay(PROBLEM, path, device="kernel", tolerance=0).checks[-1][:2] == ("log", True)
     changed = replay(marvel_gen.loads(RETUNED), path, device="kernel", tolerance=0)
     assert "line 2, step 0: out.inflow was" in changed.checks[-1].detail
@@ -103,19 +94,13 @@ def test_memory_does_not_grow_with_the_runs(monkeypatch):
 def test_the_command_gives_json_junit_and_an_exit_status(recording, tmp_path):
     (problem := tmp_path / "a<b>&.toml").write_text(RETUNED)
     options = ["--against", recording, "--junit", tmp_path / "sim.xml", "--json"]
-    program = "from marvel_gen.cli.app import main; main()"
-    done = subprocess.run(
-        [sys.executable, "-c", program, "sim", problem, *options], capture_output=True
-    )
+    command = sys.executable, "-m", "marvel_gen", "sim", problem, *options
+    done = subprocess.run(command, capture_output=True)
     assert done.returncode == 1, done.stderr
     document = json.loads(done.stdout)
     assert (document["passed"], document["proved"], document["runs"]) == (False, True, 200)
     suite = ElementTree.parse(tmp_path / "sim.xml").find("testsuite")
-    assert (suite.get("name"), suite.get("tests"), suite.get("failures")) == (
-        "a<b>&.host",
-        "5",
-        "1",
-    )
+    assert [suite.get(key) for key in ("name", "tests", "failures")] == ["a<b>&.host", "5", "1"]
     assert "out.inflow" in suite.find("testcase[@name='recording']/failure").get("message")
 
 

@@ -10,10 +10,8 @@ from support.controllers import as_if_proved
 
 class Subject:
     def __init__(self, problem, optimize="speed", **build):
-        self.problem, self.kernel = (
-            problem,
-            replace(as_if_proved(problem, **build), optimize=optimize),
-        )
+        self.problem = problem
+        self.kernel = replace(as_if_proved(problem, **build), optimize=optimize)
         printed = print_files(problem, self.kernel, "law", proved=True)
         self.files = {n: re.sub(r"/\*.*?\*/", "", t, flags=re.DOTALL) for n, t in printed.items()}
         assert self.fault(self.files) is None

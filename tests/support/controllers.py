@@ -9,6 +9,8 @@ from itertools import cycle, islice
 import numpy as np
 
 from marvel_gen import loads
+from marvel_gen.codegen.backends import print_files
+from marvel_gen.codegen.equivalence import code_fault
 from marvel_gen.program.counts import FIXED
 from marvel_gen.program.fixed.conversion import in_fixed_point
 from marvel_gen.program.interpreter import Interpreter
@@ -142,6 +144,13 @@ def random_controller(seed, huge="1e30"):
         "[controller.gains]\ngain = -0.7",
         branches="smooth" if smooth else "hard",
     )
+
+
+def proved_files(problem, kernel, name="law"):
+    """The emitted text, which gate 2 must accept."""
+    files = print_files(problem, kernel, name, proved=True)
+    assert code_fault(problem, kernel, name, files) is None
+    return files
 
 
 def awkward_readings(kernel, count, seed=0):

@@ -4,10 +4,8 @@ import subprocess
 
 import numpy as np
 
-from marvel_gen.codegen.backends import print_files
-from marvel_gen.codegen.equivalence import code_fault
 from marvel_gen.program.interpreter import Interpreter
-from support.controllers import awkward_readings
+from support.controllers import awkward_readings, proved_files
 
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wdouble-promotion", "-Wshadow"]
 RUN_LENGTH = 12  # steps between calls of init
@@ -38,9 +36,7 @@ def run(*command, folder, given=b""):
 
 
 def write_proved(folder, problem, kernel, name="law"):
-    files = print_files(problem, kernel, name, proved=True)
-    assert code_fault(problem, kernel, name, files) is None
-    for file, text in files.items():
+    for file, text in proved_files(problem, kernel, name).items():
         (folder / file).write_text(text)
 
 

@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from marvel_gen.codegen.backends import print_files
-from marvel_gen.codegen.equivalence import code_fault
 from marvel_gen.codegen.interface import Role
 from marvel_gen.codegen.micropython.names import attributes
 from marvel_gen.program.interpreter import Interpreter
 from marvel_gen.program.kernel import Constant, walk
 from marvel_gen.simulation.arithmetic import arithmetic_giving
 from marvel_gen.simulation.reference import BatchKernel
-from support.controllers import awkward_readings, controller
+from support.controllers import awkward_readings, controller, proved_files
 
 RUN_LENGTH = 12  # steps of one Controller
 _DRIVER = """
@@ -39,12 +37,6 @@ for row in range({rows}):
     status = step(c, ustruct.unpack("<{sensors}i", rows.read(4 * {sensors})))
     print(status, c.sensor_mask, *(commands + [{memory}]))
 """
-
-
-def proved_files(problem, kernel, name="law"):
-    files = print_files(problem, kernel, name, proved=True)
-    assert code_fault(problem, kernel, name, files) is None
-    return files
 
 
 def staircase(leaves):

@@ -1,13 +1,12 @@
 import json
+import math
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 import marvel_gen
-from marvel_gen.cli.app import app
-from marvel_gen.errors import InputError
 from marvel_gen.synthesis.hardening import harden
 from marvel_gen.synthesis.repairing import repair
 from marvel_gen.synthesis.strategies import Evolution
@@ -109,7 +108,8 @@ def test_a_start_that_the_command_makes_unsafe_is_repaired():
     assert repair(marvel_gen.loads(text)).proved
 
 
-def test_an_interrupted_search_keeps_its_best_attempt_marked_unproved():
+def test_an_interrupted_search_keeps_its_best_attempt_marked_unproved(monkeypatch):
+    monkeypatch.setattr("marvel_gen.synthesis.repairing._LAST_LOOK", math.inf)
     seen = []
 
     def interrupt(iteration):
@@ -136,37 +136,40 @@ def test_hardening_repairs_what_hard_branches_break():
 
 
 def test_evolution_solves_a_narrow_valley():
-    scales, strategy = (
-        10 ** np.arange(4),
-        Evolution(np.ones(4), np.ones(4), 10, np.random.default_rng(0)),
-    )
+    scales = 10 ** np.arange(4)
+    strategy = Evolution(np.ones(4), np.ones(4), 10, np.random.default_rng(0))
     for _ in range(200):
         losses = np.sum((np.cumsum(strategy.ask(), axis=1) * scales) ** 2, axis=1)
         strategy.tell(np.argsort(losses))
     assert losses.min() < 1e-10
 
 
-def test_the_command_writes_the_file_and_the_plot(tmp_path):
-    out, plot = tmp_path / "out.toml", tmp_path / "loss.svg"
-    done = CliRunner().invoke(app, ["repair", "b5", "-o", str(out), "--plot", str(plot)])
-    assert done.exit_code == 0
-    assert " -> " in done.stdout
-    assert marvel_gen.verify(marvel_gen.load(out)).proved
-    assert "abstract safety loss" in plot.read_text()
+def test_the_command_writes_the_file_and_the_plot(marvel_gen_cli):
+    status, out, _ = marvel_gen_cli("repair", "b5", "-o", "out.toml", "--plot", "loss.svg")
+    assert status == 0 and " -> " in out
+    assert marvel_gen.verify(marvel_gen.load("out.toml")).proved
+    assert "abstract safety loss" in Path("loss.svg").read_text()
 
 
-def test_a_search_out_of_time_exits_with_1(tmp_path):
-    arguments = ["repair", "tora_forever", "-o", str(tmp_path / "out.toml"), "--timeout", "0"]
-    done = CliRunner().invoke(app, [*arguments, "--json"])
-    assert done.exit_code == 1
-    assert json.loads(done.stdout)["reason"].startswith("Time ran out")
-    assert (tmp_path / "out.toml").read_text().startswith("# UNPROVED")
+def test_a_search_out_of_time_exits_with_1(marvel_gen_cli):
+    ran = marvel_gen_cli("repair", "tora_forever", "-o", "out.toml", "--timeout", 0, "--json")
+    assert ran.status == 1
+    assert json.loads(ran.out)["reason"].startswith("Time ran out")
+    assert Path("out.toml").read_text().startswith("# UNPROVED")
 
 
-@pytest.mark.parametrize("output", ["in.toml", "link.toml", "missing/out.toml", "."])
-def test_a_bad_output_is_refused_and_the_input_is_never_altered(tmp_path, output):
-    (given := tmp_path / "in.toml").write_text(LAG)
-    (tmp_path / "link.toml").symlink_to(given)
-    done = CliRunner().invoke(app, ["repair", str(given), "-o", str(tmp_path / output)])
-    assert isinstance(done.exception, InputError)
-    assert given.read_text() == LAG
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [
+        ("in.toml", "would be overwritten"),
+        ("link.toml", "would be overwritten"),
+        ("missing/out.toml", "does not exist"),
+        (".", "is a folder"),
+    ],
+)
+def test_a_bad_output_is_refused_and_the_input_is_never_altered(marvel_gen_cli, output, message):
+    Path("in.toml").write_text(LAG)
+    Path("link.toml").symlink_to("in.toml")
+    status, _, err = marvel_gen_cli("repair", "in.toml", "-o", output)
+    assert status == 2 and message in err
+    assert Path("in.toml").read_text() == LAG

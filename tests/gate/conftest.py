@@ -1,0 +1,1 @@
+from support.cli import marvel_gen_cli  # noqa: F401
