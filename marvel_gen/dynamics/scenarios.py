@@ -37,7 +37,7 @@ def list_signals(loop: Loop, latency: int) -> list[Signal]:
     for name, timer in loop.timers.items():
         ticks = math.ceil((plant.parameters[name].hold or 0) / plant.period / Fraction(tick))
         signals.append(Signal(loop.parameters[name], timer, max(ticks * tick, fastest), tick))
-    sampled = [*loop.noises.values(), *[latency] * bool(plant.latency.high)]
+    sampled = [*loop.noises.values(), *([latency] if plant.latency.high else [])]
     return signals + [Signal(row, NO_ROW, 1.0, 1.0) for row in sampled]
 
 

@@ -191,7 +191,7 @@ def _spec(
         raise InputError("there is nothing to prove", "Add `safe`, `goal` or `final`.", key="spec")
     if table.final and (table.goal or table.forever):
         raise InputError("cannot go with `goal` or `forever`", "Keep one.", key="spec.final")
-    for name in table.safe.keys() & {"goal", "final"}:
+    if name := min(table.safe.keys() & {"goal", "final"}, default=None):
         fix = f"Rename the clause, or move `{name}` above [spec.safe]."
         raise InputError(f"`{name}` cannot name a clause of `safe`", fix, key="spec.safe")
     timers = [since(name) for name, p in plant.parameters.items() if p.hold is not None]

@@ -45,8 +45,8 @@ def _range(bounds: Range) -> str:
     return f"[{_number(bounds.low)}, {_number(bounds.high)}]"
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def _quoted(written: object) -> str:
@@ -55,7 +55,7 @@ def _quoted(written: object) -> str:
 
 def _horizon(problem: Problem) -> str:
     steps = problem.spec.steps
-    return f"{_counted(steps, 'step')} ({_number(steps * problem.plant.period)} s)"
+    return f"{counted(steps, 'step')} ({_number(steps * problem.plant.period)} s)"
 
 
 def _proved(problem: Problem, spec: Mapping[str, Any]) -> Iterator[str]:
@@ -116,7 +116,7 @@ def _grouped(noun: str, described: Iterable[tuple[str, str]]) -> Iterator[str]:
     for name, description in described:
         names.setdefault(description, []).append(name)
     for description, alike in names.items():
-        yield f"{noun}{'s' * (len(alike) > 1)} {', '.join(alike)}: {description}"
+        yield f"{noun}{'s' if len(alike) > 1 else ''} {', '.join(alike)}: {description}"
 
 
 def _sensing(sensor: Sensor) -> str:
@@ -126,5 +126,5 @@ def _sensing(sensor: Sensor) -> str:
 
 
 def _acting(signal: Sensor | Actuator) -> str:
-    delay = f"a delay of {_counted(signal.delay, 'period')}" if signal.delay else "no delay"
+    delay = f"a delay of {counted(signal.delay, 'period')}" if signal.delay else "no delay"
     return f"{delay}, a resolution of {_number(signal.resolution)}" if signal.resolution else delay

@@ -8,7 +8,7 @@ from importlib import resources
 from pathlib import Path
 
 from marvel_gen.errors import InputError, located, suggestion
-from marvel_gen.outputs import write_text
+from marvel_gen.outputs import Location, write_text
 from marvel_gen.problem.building import build_problem
 from marvel_gen.problem.limits import MAX_FILE_CHARACTERS
 from marvel_gen.problem.model import Problem
@@ -32,7 +32,7 @@ def builtin_summaries() -> dict[str, str]:
     return {name: " ".join(lines).split(". ")[0].rstrip(".") for name, lines in comments.items()}
 
 
-def read_problem(source: str | os.PathLike[str]) -> Problem:
+def read_problem(source: Location) -> Problem:
     """The file at this path or, if there is none, the built-in problem of this name."""
     path = Path(source)
     if not path.is_file() and (name := os.fspath(source)) in builtin_names():
@@ -64,7 +64,7 @@ def parse_problem(text: str, name: str, path: Path | None = None) -> Problem:
         return build_problem(validate(document), name, path, text)
 
 
-def new_problem(path: str | os.PathLike[str], like: str | None = None) -> Path:
+def new_problem(path: Location, like: str | None = None) -> Path:
     """Write the starter problem, or a copy of a built-in one, to a file that is not there yet."""
     if like is not None and like not in builtin_names():
         raise InputError(f"`{like}` is not a built-in problem", suggestion(like, builtin_names()))

@@ -38,7 +38,7 @@ class Scaling:
 
 
 class FixedFormat:
-    """It answers what a `FloatFormat` does, for counts."""
+    """It has the attributes and methods of a `FloatFormat`, for counts."""
 
     name = "fixed"
     bits, width = 31, 32

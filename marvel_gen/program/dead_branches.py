@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from marvel_gen.problem.constants import MEANINGS
 from marvel_gen.problem.expressions import Operator
@@ -18,6 +19,14 @@ from marvel_gen.program.kernel import (
 from marvel_gen.program.thresholds import neighbour, threshold_of
 
 Box = Mapping[str, tuple[float, float]]  # where each reading can be, at one point of the law
+
+
+class _Decided(NamedTuple):
+    """What is left of a condition, and the boxes in which it may hold and may fail."""
+
+    rest: Condition | bool
+    holds: Box
+    fails: Box
 
 
 def without_dead_branches(kernel: Kernel) -> Kernel:
@@ -40,31 +49,40 @@ def _block(statements: Sequence[Statement], box: Box, kernel: Kernel) -> tuple[S
     return tuple(kept)
 
 
-def _decided(condition: Condition, box: Box, kernel: Kernel) -> tuple[Condition | bool, Box, Box]:
-    """What is left of the condition, and the boxes in which it may hold and may fail."""
+def _decided(condition: Condition, box: Box, kernel: Kernel) -> _Decided:
     match condition:
         case Comparison(operator, Constant(left), Constant(right)):
-            return bool(MEANINGS[operator](left, right)), box, box
+            return _Decided(bool(MEANINGS[operator](left, right)), box, box)
         case Logic(Operator.NOT, (operand,)):
             inner, holds, fails = _decided(operand, box, kernel)
             opposite = not inner if isinstance(inner, bool) else Logic(Operator.NOT, (inner,))
-            return opposite, fails, holds
+            return _Decided(opposite, fails, holds)
         case Logic(operator, (left, right)):
-            is_and = operator is Operator.AND
-            first, *boxes = _decided(left, box, kernel)
-            second, *later = _decided(right, boxes[not is_and], kernel)
-            if first is is_and or second is (not is_and):
-                return second, *((later[0], later[1]) if first is is_and else (box, box))
-            if isinstance(first, bool) or isinstance(second, bool):
-                return first, boxes[0], boxes[1]
-            holds, fails = (later[0], box) if is_and else (box, later[1])
-            return Logic(operator, (first, second)), holds, fails
+            return _decided_pair(operator, left, right, box, kernel)
     if (threshold := threshold_of(condition, kernel.format)) is None:
-        return condition, box, box
+        return _Decided(condition, box, box)
     name, limit, holds_below = threshold
     low, high = box[name]
     if not low <= limit < high:
-        return (high <= limit) == holds_below, box, box
+        return _Decided((high <= limit) == holds_below, box, box)
     below = {**box, name: (low, limit)}
     above = {**box, name: (neighbour(limit, 1, kernel.format), high)}
-    return (condition, below, above) if holds_below else (condition, above, below)
+    return _Decided(condition, below, above) if holds_below else _Decided(condition, above, below)
+
+
+def _decided_pair(
+    operator: Operator, left: Condition, right: Condition, box: Box, kernel: Kernel
+) -> _Decided:
+    """Of `and` or `or`. The right side counts only where the left one does not settle it."""
+    is_and = operator is Operator.AND
+    neutral, settling = is_and, not is_and
+    first = _decided(left, box, kernel)
+    second = _decided(right, first.holds if is_and else first.fails, kernel)
+    if first.rest is neutral:
+        return second
+    if second.rest is settling:
+        return _Decided(settling, box, box)
+    if isinstance(first.rest, bool) or isinstance(second.rest, bool):
+        return first
+    both = Logic(operator, (first.rest, second.rest))
+    return _Decided(both, second.holds, box) if is_and else _Decided(both, box, second.fails)

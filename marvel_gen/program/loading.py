@@ -1,13 +1,12 @@
 """Reading a problem together with its program, so that a fault in either shows at once."""
 
-import os
-
+from marvel_gen.outputs import Location
 from marvel_gen.problem.files import parse_problem, read_problem
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.lowering import check_program
 
 
-def load(source: str | os.PathLike[str]) -> Problem:
+def load(source: Location) -> Problem:
     """Read a problem file, or the built-in problem of this name. Raises `InputError`."""
     return _with_program_read(read_problem(source))
 

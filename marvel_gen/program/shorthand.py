@@ -60,7 +60,8 @@ class Expander:
         for statement in statements:
             # A history advances every step, so it is kept outside the `if` that uses it.
             self.before = expanded
-            self.assigned_inside = set(assigned_names([statement] * isinstance(statement, If)))
+            is_branch = isinstance(statement, If)
+            self.assigned_inside = set(assigned_names([statement])) if is_branch else set()
             expanded.append(self.statement(statement))
         return expanded
 

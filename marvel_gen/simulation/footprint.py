@@ -14,6 +14,7 @@ from marvel_gen.codegen.c.printer import count_types, most_turns
 from marvel_gen.codegen.interface import state_slots
 from marvel_gen.errors import InputError
 from marvel_gen.gate import Emission
+from marvel_gen.problem.claims import counted
 from marvel_gen.program.kernel import Kernel
 from marvel_gen.simulation.compilers import build, cross_compiler
 from marvel_gen.simulation.thumb import Listing
@@ -44,7 +45,7 @@ class Footprint:
     def lines(self) -> list[str]:
         costs = [f"On {name} with -Os: {cost}." for name, cost in self.processors.items()]
         missing = [f"Flash, stack and instructions were not measured: they need {_GCC}."]
-        return [f"RAM: {self.ram} byte{'s' * (self.ram != 1)} an instance.", *(costs or missing)]
+        return [f"RAM: {counted(self.ram, 'byte')} an instance.", *(costs or missing)]
 
 
 def footprint(emission: Emission) -> Footprint | None:
