@@ -11,11 +11,12 @@ import tomlkit
 
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.errors import InputError, import_extra
+from marvel_gen.outputs import Location
 from marvel_gen.problem.model import Numbers, Problem, Target
 from marvel_gen.program.loading import loads
 from marvel_gen.program.lowering import require_choice
 from marvel_gen.synthesis.extraction.imitation import Imitation, Method, roll_out
-from marvel_gen.synthesis.extraction.oracles import FilePath, Oracle, Policy, load_oracle
+from marvel_gen.synthesis.extraction.oracles import Oracle, Policy, load_oracle
 from marvel_gen.synthesis.extraction.proving import Examiner
 from marvel_gen.synthesis.extraction.results import Extraction
 from marvel_gen.synthesis.extraction.sizing import SizeSearch
@@ -28,13 +29,14 @@ from marvel_gen.synthesis.tuning import Iteration, Session
 
 Splits = Literal["oblique", "axis"]
 _FRESH_EPISODES = 100
+_LAST_LOOK = 2.0  # seconds for gate 1, if it has not seen the best tree
 _CLOSE = 0.05  # of the range of the oracle's commands: a continuous command this near agrees
 _NO_PLANT = "A Gymnasium environment has no plant to prove against."
 
 
 def extract(
     task: Problem | str,
-    oracle: Policy | FilePath,
+    oracle: Policy | Location,
     *,
     method: Method = "viper",
     splits: Splits = "oblique",
@@ -62,21 +64,14 @@ def extract(
     examiner = None if isinstance(task, str) else Examiner(task, target, numbers, session)
     session.deadline = time.monotonic() + (DEFAULT_TIMEOUT if timeout is None else timeout)
     imitation = Imitation(teacher, session, method, splits == "oblique")
-    search, ending = SizeSearch(imitation, examiner, tolerance), "The search found no proof"
-    try:
-        search.run(max_nodes)
-    except TimeoutError:
-        ending = "Time ran out"
-    except KeyboardInterrupt:
-        if not search.trials:
-            raise
-        ending = "The search was interrupted"
+    search = SizeSearch(imitation, examiner, tolerance)
+    ending = _run(search, max_nodes)
     (tree, loss, _), verdict = search.best
     measures = _measured(tree, teacher, int(session.random.integers(2**62)))
     result = Extraction(tree, _loose_program(tree), *measures, loss <= tolerance, _NO_PLANT)
     if not examiner or isinstance(task, str):
         return result
-    session.deadline = time.monotonic() + 2  # for a last look, if the tree has had none
+    session.deadline = time.monotonic() + _LAST_LOOK
     problem, verification = verdict or examiner.examine(tree)
     reason = verification.reason
     if not verification.proved:
@@ -86,11 +81,23 @@ def extract(
     return replace(result, given=task, problem=problem, verification=verification)
 
 
-def oracle_for(task: Problem | str, oracle: Policy | FilePath) -> Oracle:
+def _run(search: SizeSearch, max_nodes: int) -> str:
+    """Why the search ended, should its best tree not be proved."""
+    try:
+        search.run(max_nodes)
+    except TimeoutError:
+        return "Time ran out"
+    except KeyboardInterrupt:
+        if not search.trials:
+            raise
+        return "The search was interrupted"
+    return "The search found no proof"
+
+
+def oracle_for(task: Problem | str, oracle: Policy | Location) -> Oracle:
     """The oracle, set in the task's world."""
-    policy, name = (
-        (oracle, "the oracle") if callable(oracle) else (load_oracle(oracle), str(oracle))
-    )
+    policy = oracle if callable(oracle) else load_oracle(oracle)
+    name = "the oracle" if callable(oracle) else str(oracle)
     if isinstance(task, str):
         world: World = GymWorld(task)
         return Oracle(policy, name, world, next(iter(world.commands.values())).values)

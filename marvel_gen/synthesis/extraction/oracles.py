@@ -1,6 +1,5 @@
 """The policy to imitate: an ONNX file, a stable-baselines3 agent or a Python callable."""
 
-import os
 import runpy
 import sys
 from collections.abc import Callable, Sequence
@@ -11,25 +10,26 @@ import numpy as np
 
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.errors import InputError, import_extra, located
+from marvel_gen.outputs import Location
 from marvel_gen.synthesis.extraction.agents import read_agent
 from marvel_gen.synthesis.extraction.fitting import Examples
 from marvel_gen.synthesis.learning.worlds import World
 
 Policy = Callable[[Floats], Any]  # from readings [run, sensor] to scores or commands, by run
-FilePath = str | os.PathLike[str]
 _ONNX_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 
 
-def load_oracle(source: FilePath, normalization: FilePath | None = None) -> Policy:
+def load_oracle(source: Location, normalization: Location | None = None) -> Policy:
     """Read `F.onnx` or `F.zip`, running no code from it; or run `F.py` for `F.py:FUNCTION`.
 
     `normalization` is the file that `VecNormalize.save` wrote for a stable-baselines3 agent.
     """
     script, _, function = str(source).rpartition(":")
-    path = Path(script if script.endswith(".py") else source)
-    kind = ".py" if script.endswith(".py") else path.suffix.lower().replace(".py", "")
+    is_script = script.endswith(".py")
+    path = Path(script if is_script else source)
+    kind = path.suffix.lower()
     with located(file=str(path)):
-        if kind not in (".onnx", ".zip", ".py"):
+        if not is_script and kind not in (".onnx", ".zip"):
             fix = "Name F.onnx, a stable-baselines3 F.zip, or F.py:FUNCTION."
             raise InputError("is not a kind of oracle that can be read", fix)
         if not path.is_file():
@@ -39,7 +39,7 @@ def load_oracle(source: FilePath, normalization: FilePath | None = None) -> Poli
         if normalization:
             fix = "Make the normalisation a part of the model."
             raise InputError("only a stable-baselines3 agent takes a normalisation file", fix)
-        return _read_onnx(path) if kind == ".onnx" else _run_script(path, function)
+        return _run_script(path, function) if is_script else _read_onnx(path)
 
 
 def _run_script(path: Path, function: str) -> Policy:

@@ -1,10 +1,9 @@
 """What `extract` answers."""
 
-import os
 from dataclasses import dataclass
 from typing import Any
 
-from marvel_gen.outputs import require_apart, write_text
+from marvel_gen.outputs import Location, require_apart, write_text
 from marvel_gen.problem.model import Problem
 from marvel_gen.synthesis.extraction.trees import Tree
 from marvel_gen.verification.results import Verification
@@ -34,7 +33,7 @@ class Extraction:
     def proved(self) -> bool:
         return bool(self.verification and self.verification.proved)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: Location) -> None:
         """Unless it is proved, the file's first line says that it is not."""
         require_apart([self.given.path if self.given else None], [path])
         write_text(path, self.text)

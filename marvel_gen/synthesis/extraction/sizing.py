@@ -36,7 +36,7 @@ def sizes(largest: int) -> Iterator[int]:
     leaves = 1
     while 2 * leaves - 1 < largest - 1:
         yield 2 * leaves - 1
-        leaves += max(1, 1 << leaves.bit_length() >> 2)
+        leaves += max(1, 2 ** leaves.bit_length() // 4)  # two sizes to each doubling
     yield largest
 
 

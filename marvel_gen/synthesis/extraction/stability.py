@@ -48,7 +48,8 @@ def region_of_attraction(
     ever, and from sample `steps` on (by default the spec's) stays within `within` of it.
     """
     centre = dict.fromkeys(problem.states, 0.0) | {n: float(x) for n, x in (centre or {}).items()}
-    for name in centre.keys() - set(problem.states):
+    if strangers := centre.keys() - set(problem.states):
+        name = min(strangers)
         raise InputError(f"`{name}` is not a state", suggestion(name, problem.states))
     if not 0 < within < math.inf:
         raise InputError("`within` must be a number above 0")

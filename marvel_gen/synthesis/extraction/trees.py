@@ -68,8 +68,8 @@ class Tree:
     def __call__(self, readings: Floats) -> Floats:
         """The commands [run, command] for readings [run, sensor], in double precision."""
         directions, thresholds, children, laws = self._table
-        before, at = None, np.zeros(len(readings), np.intp)
-        while before != (before := at.tobytes()):
+        at = np.zeros(len(readings), np.intp)
+        while (children[at, 0] != at).any():
             above = np.vecdot(directions[at], readings) > thresholds[at]
             at = children[at, above.astype(np.intp)]
         commands = np.vecdot(laws[at, :, :-1], readings[:, None]) + laws[at, :, -1]
@@ -113,12 +113,17 @@ class Tree:
             yield from (f"    {line}" for line in self._lines(node.above))
 
     def _sum(self, affine: Affine) -> str:
-        terms = []
-        for factor, name in zip(affine, (*self.sensors, ""), strict=True):
-            parts = [literal(abs(factor))] * (abs(factor) != 1 or not name) + [name] * bool(name)
-            terms += [("- " if factor < 0 else "+ ") + "*".join(parts)] * (factor != 0)
-        text = " ".join(terms) or "+ 0"
-        return text[0].strip("+") + text[2:]
+        terms = zip(affine, (*self.sensors, ""), strict=True)
+        text = " ".join(_signed_term(factor, name) for factor, name in terms if factor) or "0"
+        return "-" + text[2:] if text.startswith("- ") else text.removeprefix("+ ")
+
+
+def _signed_term(factor: float, name: str) -> str:
+    """Such as `+ x`, `- 2*x`, or with no name `+ 2`."""
+    sign, size = "-" if factor < 0 else "+", literal(abs(factor))
+    if not name:
+        return f"{sign} {size}"
+    return f"{sign} {name}" if abs(factor) == 1 else f"{sign} {size}*{name}"
 
 
 def literal(value: float) -> str:
