@@ -12,7 +12,8 @@ from scipy.integrate import solve_ivp
 from timing import PROGRAM, least_seconds, process_cost
 
 import marvel_gen
-from hil_sim.campaign import Campaign, Plan
+from hil_sim.campaign import Campaign
+from hil_sim.plans import Plan
 from hil_sim.traces import columns
 from marvel_gen.simulation.options import Rig
 from marvel_gen.simulation.session import Session

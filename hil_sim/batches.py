@@ -1,69 +1,23 @@
 """One batch of a campaign. It depends on no other, so it can be run anywhere."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from hil_sim import sampling
 from hil_sim.devices.base import DeviceError
-from hil_sim.faults import Fault, Injector, fault_of
-from hil_sim.findings import Kind, Tally
+from hil_sim.faults import Injector, fault_of
+from hil_sim.findings import Kind
+from hil_sim.plans import Outcome, Plan
 from hil_sim.runner import Batch, Bench
 from hil_sim.sampling import Genomes, Sampled
 from hil_sim.scenario import Scenario
 from hil_sim.system import TIE, Floats
+from hil_sim.traces import RUN
 
 _RESCUED_RUNS = 4  # of each batch on a device, traced in case it fails
 _PARENTS = 3  # for each clause
-
-
-@dataclass(frozen=True)
-class Plan:
-    """Runs are numbered from 0: the sampled ones, then the worst-case ones, then those with faults.
-
-    Each worst-case run varies one of those that have come closest to breaking a clause.
-    """
-
-    steps: int
-    sampled: int
-    worst_case: int = 0
-    faulty: int = 0
-    seed: int = 0
-    traced: int = 0  # how many of the first runs
-
-    @property
-    def runs(self) -> int:
-        return self.sampled + self.worst_case + self.faulty
-
-
-@dataclass
-class Outcome:
-    covered: Tally = field(default_factory=Tally)  # the runs that the problem describes
-    faulty: Tally = field(default_factory=Tally)
-    faults: dict[Fault, list[int]] = field(default_factory=dict)  # runs; those that broke the spec
-    margins: dict[str, float] = field(default_factory=dict)  # the least, by clause
-    integration_error: float = 0.0  # estimated, relative to the size of the states
-    device_error: str = ""
-    interrupted: Floats | None = None  # the trace of some runs that the error cut short
-
-    @property
-    def passed(self) -> bool:
-        """A fault may break the spec, but even then the device must do as the reference does."""
-        return not (
-            self.covered.failed or self.faulty.failed[Kind.DISAGREEMENT] or self.device_error
-        )
-
-    def add(self, later: "Outcome") -> None:
-        self.covered.add(later.covered)
-        self.faulty.add(later.faulty)
-        for fault, counts in later.faults.items():
-            self.faults[fault] = np.add(self.faults.get(fault, 0), counts).tolist()
-        for clause, margin in later.margins.items():
-            self.margins[clause] = min(self.margins.get(clause, margin), margin)
-        self.integration_error = max(self.integration_error, later.integration_error)
-        self.device_error, self.interrupted = later.device_error, later.interrupted
 
 
 class Closest(NamedTuple):
@@ -82,6 +36,8 @@ class Closest(NamedTuple):
 
 
 class Report(NamedTuple):
+    """What came of one batch."""
+
     outcome: Outcome
     rows: Floats  # of the traced runs, as far as they came
     margins: Floats  # [clause, lane]
@@ -89,12 +45,14 @@ class Report(NamedTuple):
 
 
 class Order(NamedTuple):
+    """One batch to be run: some of the runs of a plan."""
+
     plan: Plan
     runs: range
     parents: Genomes | None = None  # of worst-case runs
 
     def run(self, bench: Bench, on_progress: Callable[[float], None]) -> Report:
-        (plan, runs, parents), system = self, bench.system
+        plan, runs, parents, system = self.plan, self.runs, self.parents, bench.system
         if parents:
             genomes = sampling.mutate(parents, plan.seed, runs)
         else:
@@ -118,17 +76,24 @@ def run_batch(
 ) -> Report:
     traced = max(plan.traced - scenario.runs[0], _RESCUED_RUNS if bench.device else 0)
     batch = Batch(bench, scenario, traced, faults)
-    first, share, total = max(scenario.runs[0], 0), len(scenario.runs) / steps, max(plan.runs, 1)
+    done_before, runs_a_step = max(scenario.runs[0], 0), len(scenario.runs) / steps
     outcome = Outcome(faulty=batch.monitor.tally) if faults else Outcome(batch.monitor.tally)
+
+    def on_step(step: int) -> None:
+        on_progress((done_before + runs_a_step * step) / max(plan.runs, 1))
+
     try:
-        batch.run(steps, lambda step: on_progress((first + share * step) / total))
+        batch.run(steps, on_step)
     except DeviceError as error:
         outcome.device_error = f"at step {batch.step}, {error}"
         outcome.interrupted = batch.trace.rows()
     else:
-        (_count_faults if faults else _measure)(batch, outcome)
+        if faults:
+            _count_faults(batch, outcome)
+        else:
+            _measure(batch, outcome)
     rows, margins = batch.trace.rows(), np.array(list(batch.monitor.margins.values()))
-    return Report(outcome, rows[rows[:, 0] < plan.traced], margins)
+    return Report(outcome, rows[rows[:, RUN] < plan.traced], margins)
 
 
 def _measure(batch: Batch, outcome: Outcome) -> None:
@@ -140,9 +105,7 @@ def _measure(batch: Batch, outcome: Outcome) -> None:
 
 
 def _count_faults(batch: Batch, outcome: Outcome) -> None:
-    for run, broke in zip(
-        batch.scenario.runs, batch.monitor.failed[Kind.SPEC].tolist(), strict=True
-    ):
-        counts = outcome.faults.setdefault(fault_of(run), [0, 0])
-        counts[0] += 1
-        counts[1] += broke
+    broken = batch.monitor.failed[Kind.SPEC].tolist()
+    for run, broke in zip(batch.scenario.runs, broken, strict=True):
+        outcome.injected[fault_of(run)] += 1
+        outcome.broke_spec[fault_of(run)] += broke

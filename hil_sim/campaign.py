@@ -4,15 +4,14 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
-from hil_sim.batches import Closest, Order, Outcome, Plan, Report, run_batch
+from hil_sim.batches import Closest, Order, Report, run_batch
 from hil_sim.devices.base import DeviceError
+from hil_sim.plans import Outcome, Plan
 from hil_sim.runner import Bench
 from hil_sim.sampling import Genomes
 from hil_sim.scripted import Script, Scripted
 from hil_sim.system import Floats
 from hil_sim.traces import columns
-
-__all__ = ["Campaign", "Outcome", "Plan"]
 
 _TRACED_NUMBERS = 4_000_000  # in memory at once, for each batch
 _GENERATIONS = 8  # of worst-case runs; each builds on the last
@@ -44,9 +43,8 @@ class Campaign:
         try:
             if script:
                 scenario = Scripted(script, self.bench.system.plant)
-                self._add(
-                    run_batch(self.bench, self.plan, scenario, script.steps, self._on_progress)
-                )
+                report = run_batch(self.bench, self.plan, scenario, script.steps, self._on_progress)
+                self._add(report)
             self._run_plan()
         except DeviceError as error:
             self.outcome.device_error = str(error)
@@ -72,6 +70,7 @@ class Campaign:
                 self._add(order.run(self.bench, self._on_progress))
 
     def _batches(self, runs: range) -> Iterator[range]:
+        """As large as the devices allow, or smaller where their traces would not fit in memory."""
         size = min(each.capacity for each in (self.bench.reference, self.bench.device) if each)
         traceable = max(_TRACED_NUMBERS // (self.plan.steps * len(columns(self.bench.system))), 1)
         while runs:

@@ -34,6 +34,7 @@ def _integrals(nodes: Floats, ends: Floats) -> Floats:
     return np.array(legval(2 * ends - 1, legint(coefficients, lbnd=-1, scl=0.5)), float).T
 
 
+# The matrices named _TO_... take the stages' moves from the start of a step.
 _NODES = (np.sort((Legendre.basis(_STAGES) - Legendre.basis(_STAGES - 1)).roots().real) + 1) / 2
 _NODES[-1] = 1.0
 _BUTCHER = _integrals(_NODES, _NODES)
@@ -43,9 +44,8 @@ _TO_POINTS[0], _TO_POINTS[-1] = 0, np.eye(_STAGES)[-1]
 _TO_FIRST_SLOPE = (
     legvander(-1.0, _STAGES - 1) @ np.linalg.inv(legvander(2 * _NODES - 1, _STAGES - 1))
 )[0] @ _TO_SLOPES
-_TO_TAIL = np.linalg.inv(legvander(2 * np.append(0, _NODES) - 1, _STAGES))[
-    -1, 1:
-]  # top coefficient
+# To the highest Legendre coefficient of the polynomial through the start and the stages.
+_TO_TAIL = np.linalg.inv(legvander(2 * np.append(0, _NODES) - 1, _STAGES))[-1, 1:]
 # The Butcher matrix's eigenvalues come in conjugate pairs, so one of each pair is enough.
 _EIGENVALUES, _MODES = np.linalg.eig(_BUTCHER)
 _UPPER = _EIGENVALUES.imag > 0
@@ -85,6 +85,7 @@ class Integrator:
         self, rates_of: Callable[[Indices], Rates], lanes: Indices, now: Floats, end: Floats
     ) -> Iterator[Stretch]:
         """Take these lanes from `now` to `end`. One that has no solution becomes NaN."""
+        # Each lane's next step size, and whether it has yet to take a step in this call.
         wish, fresh = self._first_step[lanes], np.ones(len(lanes), bool)
         for attempt in count(1):
             rates = rates_of(lanes)
@@ -116,9 +117,8 @@ class Integrator:
 
     def _shortest_step(self, attempt: int) -> float:
         self._chatters |= self._switches and attempt > _CHATTER
-        return self.period * (
-            _COARSE_STEP if self._chatters or attempt > _STUCK else _SHORTEST_STEP
-        )
+        is_stalled = self._chatters or attempt > _STUCK
+        return self.period * (_COARSE_STEP if is_stalled else _SHORTEST_STEP)
 
     def _accept(self, lanes: Indices, times: Floats, moves: Floats, errors: Floats) -> Stretch:
         """An error spreads to the other states, but chatter in one mostly averages out in them."""
@@ -144,9 +144,8 @@ class Integrator:
             if solve or iteration % 2:
                 scale = scale_of(reach := np.maximum(sizes, np.abs(moves[:, -1])))
                 unsolved = np.abs(change).max(axis=1) / scale
-                if not (unsolved > TOLERANCE / 30)[
-                    :, ~forced | (iteration < _FORCED_ITERATIONS)
-                ].any():
+                iterating = ~forced | (iteration < _FORCED_ITERATIONS)
+                if not (unsolved[:, iterating] > TOLERANCE / 30).any():
                     break
         # Even a step that is refused shows how large a state that starts from zero will be.
         self.sizes[:, lanes] = np.where(unsolved.max(axis=0) < TOLERANCE, reach, sizes)

@@ -103,6 +103,7 @@ def _rows(
 
 
 def _has_decimal_comma(rows: Mapping[int, _Cells], delimiter: str) -> bool:
+    """Refuses a log in which a point or a comma could separate thousands instead."""
     cells = [(line, cell) for line, named in rows.items() for cell in named.values()]
     usual, unusual = (",", ".") if delimiter == ";" else (".", ",")
     marks = set()

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 
@@ -32,10 +31,11 @@ class Monitor:
         self._safe = {
             name if name == "safe" else f"safe.{name}": f for name, f in spec.safe.items()
         }
-        clauses = [*self._safe, *[GOAL] * bool(spec.goal), *[FINAL] * bool(spec.final)]
+        targets = {GOAL: spec.goal, FINAL: spec.final}
+        clauses = [*self._safe, *(name for name, formula in targets.items() if formula)]
         self.margins = {clause: np.full(lanes, np.inf) for clause in clauses}
-        self._covered = np.full(lanes, claim is not None)
-        self._waited = np.zeros(lanes)
+        self._covered = np.full(lanes, claim is not None)  # the claim still speaks of this run
+        self._waited = np.zeros(lanes)  # samples since the goal last held
 
     def check_answer(
         self, step: int, lanes: Indices, expected: Answer, answer: Answer | None
@@ -106,7 +106,7 @@ class Monitor:
         if (least > 0).all():
             return
         broken = ~self._holds(lanes, margin) & self.alive[lanes]
-        with suppress(IndexError):
+        if broken.any():
             column, point = np.argwhere(broken.T)[0]
             time = np.broadcast_to(times, margin.shape)[point, column]
             depth = -least[column]
@@ -135,12 +135,11 @@ class Monitor:
         if not (excess > 0).any():
             return
         outside = (excess > self._slack(lanes)[:, None]) & self._covered[lanes]
-        with suppress(IndexError):
+        if outside.any():
             column, point, state = np.argwhere(outside.T)[0]
             name, (low, high) = list(self.system.plant.dynamics)[state], bounds[state]
-            what = (
-                f"{name} = {states[state, point, column]:.12g} is outside [{low:.12g}, {high:.12g}]"
-            )
+            value = states[state, point, column]
+            what = f"{name} = {value:.12g} is outside [{low:.12g}, {high:.12g}]"
             time = np.broadcast_to(times, states.shape[1:])[point, column]
             self._report(Kind.FLOWPIPE, lanes[outside.any(axis=(0, 1))], step, time, what)
 

@@ -30,8 +30,9 @@ def play(bench: Bench, readings: Floats, runs: Sequence[object]) -> Playback:
     played, devices = Playback(), [bench.reference, *filter(None, [bench.device])]
     try:
         for row, given in enumerate(readings):
-            for device in devices if row == 0 or runs[row] != runs[row - 1] else ():
-                device.reset(1)
+            if row == 0 or runs[row] != runs[row - 1]:
+                for device in devices:
+                    device.reset(1)
             answers = [device.step(_LANE, given[:, None]) for device in devices]
             expected, answer = answers[0], answers[-1]
             played.outputs.append([*answer.commands[:, 0], answer.statuses[0]])

@@ -9,7 +9,7 @@ from typing import TextIO
 import numpy as np
 
 from hil_sim.system import Floats
-from hil_sim.traces import STATUS, CsvWriter
+from hil_sim.traces import RUN, STATUS, STEP, CsvWriter
 
 VERSION = 1  # must rise whenever a seed comes to mean other runs
 _TITLE = "# marvel-gen recording, format "
@@ -31,7 +31,7 @@ class Recording:
 
     @property
     def runs(self) -> int:
-        return len(set(self.rows[:, 0]))
+        return len(set(self.rows[:, RUN]))
 
     def write(self, file: TextIO) -> None:
         file.write(f"{_TITLE}{VERSION}\n# seed {self.seed}, steps {self.steps}, ")
@@ -43,17 +43,20 @@ class Recording:
         if list(columns) != list(self.columns):
             return f"the signals were {', '.join(self.columns)}, and are {', '.join(columns)}"
         allowed = allowances(self.rows, self.tolerance + 10.0 ** (1 - _DIGITS))
-        allowed[[0, 1, -1]] = 0  # the run, the step and the status
+        allowed[[RUN, STEP, -1]] = 0  # the last column is the status
         found = []
-        for run in np.unique(self.rows[:, 0]):
-            old, new = (each[each[:, 0] == run] for each in (self.rows, rows))
+        for run in np.unique(self.rows[:, RUN]):
+            old, new = (each[each[:, RUN] == run] for each in (self.rows, rows))
             length = min(len(old), len(new))
             if place := first_departure(old[:length], new[:length], allowed):
                 was, now = (_shown(each[place]) for each in (old, new))
                 found.append((place, run, f"{columns[place[1]]} was {was}, and is {now}"))
             elif len(old) != len(new):
                 found.append(((length, 0), run, f"it had {len(old)} samples, and has {len(new)}"))
-        return "run {1:g}, step {0[0]}: {2}".format(*min(found)) if found else ""
+        if not found:
+            return ""
+        (step, _), run, what = min(found)
+        return f"run {run:g}, step {step}: {what}"
 
 
 def _shown(value: float) -> str:
@@ -61,12 +64,13 @@ def _shown(value: float) -> str:
 
 
 def allowances(rows: Floats, tolerance: float) -> Floats:
+    """By column: that share of its largest finite magnitude."""
     allowed: Floats = tolerance * np.abs(rows).max(axis=0, initial=0, where=np.isfinite(rows))
     return allowed
 
 
 def first_departure(old: Floats, new: Floats, allowed: Floats) -> tuple[int, int] | None:
-    """The row and the column."""
+    """The first row and column at which the two differ by more than is allowed."""
     places = np.argwhere(~np.isclose(old, new, rtol=0, atol=allowed, equal_nan=True))
     return (int(places[0, 0]), int(places[0, 1])) if places.size else None
 
@@ -86,7 +90,8 @@ def read_recording(text: str) -> Recording:
         if (columns := next(reader))[:2] != ["run", "step"] or columns[-1] != STATUS:
             raise ValueError(f"expected names with commas between, from `run,step` to `{STATUS}`")
         rows = np.array([_numbers(cells, len(columns)) for cells in reader if any(cells)])
-        if not rows.size or set(rows[:, 0]) != set(range(len(set(rows[:, 0])))):
+        runs = {row[RUN] for row in rows}
+        if not runs or runs != set(range(len(runs))):
             raise ValueError("expected samples of runs 0, 1 and so on")
     except (ValueError, csv.Error) as error:
         raise FormatError(f"line {reader.line_num + 2}: {error}") from None

@@ -73,9 +73,8 @@ def objections(script: Script, system: System) -> Iterator[str]:
     """Why this is not a run of that system."""
     plant = system.plant
     noises = {name: (-s.noise, s.noise) for name, s in system.sensors.items() if s.noise}
-    ranges = {name: (p.low, p.high) for name, p in plant.parameters.items()} | {
-        **plant.disturbances
-    }
+    ranges = {name: (p.low, p.high) for name, p in plant.parameters.items()}
+    ranges.update(plant.disturbances)
     for given, wanted in (script.initial, plant.initial), (script.signals, ranges):
         if odd := given.keys() ^ wanted.keys():
             yield f"only one of them has `{min(odd)}`"

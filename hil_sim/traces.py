@@ -10,6 +10,7 @@ from hil_sim.devices.base import Answer
 from hil_sim.system import Floats, Indices, System
 
 READING, COMMAND, STATUS = "in.", "out.", "status"  # as the emitted C names its arguments
+RUN, STEP, TIME = range(3)  # the first columns
 
 
 def columns(system: System) -> list[str]:
@@ -43,10 +44,10 @@ class Trace:
         if not lanes.size:
             return
         block = np.full((len(self.columns), len(lanes)), np.nan)
-        block[0], block[1], block[2] = self._runs[lanes], step, float(step * plant.period)
+        block[RUN], block[STEP], block[TIME] = self._runs[lanes], step, float(step * plant.period)
         outside = [held[name] for name in (*plant.parameters, *plant.disturbances)]
         for row, values in enumerate([*states, *outside, *(() if readings is None else readings)]):
-            block[3 + row] = values[lanes]
+            block[TIME + 1 + row] = values[lanes]
         self._blocks.append(block)
 
     def add_answer(self, lanes: Indices, answer: Answer) -> None:
@@ -59,7 +60,7 @@ class Trace:
     def rows(self) -> Floats:
         """[row, column], by run and then by step."""
         rows = np.hstack(self._blocks).T
-        return rows[np.argsort(rows[:, 0], kind="stable")]
+        return rows[np.argsort(rows[:, RUN], kind="stable")]
 
 
 class CsvWriter:

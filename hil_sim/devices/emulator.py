@@ -37,13 +37,18 @@ def _cortex_m(model: int) -> _Core:
     return _Core(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB, model, 1, arguments, *special)
 
 
-CORES = {
+_CORES = {
     "cortex-m0": _cortex_m(arm.UC_CPU_ARM_CORTEX_M0),
     "cortex-m4f": _cortex_m(arm.UC_CPU_ARM_CORTEX_M4),
     "rv32": _Core(
-        *(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32, riscv.UC_CPU_RISCV32_SIFIVE_E31, 0),
-        (riscv.UC_RISCV_REG_A0, riscv.UC_RISCV_REG_A1, riscv.UC_RISCV_REG_A2),
-        *(riscv.UC_RISCV_REG_SP, riscv.UC_RISCV_REG_RA, riscv.UC_RISCV_REG_PC),
+        architecture=unicorn.UC_ARCH_RISCV,
+        mode=unicorn.UC_MODE_RISCV32,
+        model=riscv.UC_CPU_RISCV32_SIFIVE_E31,
+        thumb=0,
+        arguments=(riscv.UC_RISCV_REG_A0, riscv.UC_RISCV_REG_A1, riscv.UC_RISCV_REG_A2),
+        stack=riscv.UC_RISCV_REG_SP,
+        link=riscv.UC_RISCV_REG_RA,
+        counter=riscv.UC_RISCV_REG_PC,
     ),
 }
 
@@ -52,7 +57,7 @@ class Machine:
     """A processor with an ELF image in its memory. No start-up code runs."""
 
     def __init__(self, processor: str, image: bytes, timeout: float) -> None:
-        core = self._core = CORES[processor]
+        core = self._core = _CORES[processor]
         self._timeout, elf = timeout, ELFFile(BytesIO(image))
         self._cpu = unicorn.Uc(core.architecture, core.mode)
         self._cpu.ctl_set_cpu_model(core.model)

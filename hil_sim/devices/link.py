@@ -6,6 +6,7 @@ a CRC-16/CCITT of both. A reply's message starts with a `Code`. Other lines are 
 
 import time
 from binascii import crc_hqx
+from contextlib import suppress
 from enum import IntEnum
 from typing import Protocol
 
@@ -40,7 +41,7 @@ class Stream(Protocol):
 
 
 class _TimeUpError(DeviceError):
-    pass
+    """No whole line came in time."""
 
 
 def _checked(data: bytes) -> bytes:
@@ -72,14 +73,12 @@ class Link:
             self._stream.write(b"\r\n")
             self._send(HELLO)
             deadline = time.monotonic() + _HELLO_AGAIN
-            while True:
-                try:
+            with suppress(_TimeUpError):
+                while True:
                     frame = self._next_frame(deadline)
-                except _TimeUpError:
-                    break
-                if frame and frame[:2] == bytes([self._sequence, Code.DONE]):
-                    self._printed = b""
-                    return frame[2:]
+                    if frame and frame[:2] == bytes([self._sequence, Code.DONE]):
+                        self._printed = b""
+                        return frame[2:]
         raise DeviceError(f"no harness answered within {self._timeout:g} s")
 
     def _send(self, message: bytes) -> None:

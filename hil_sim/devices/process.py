@@ -36,7 +36,8 @@ class _Pipes:
 def process(command: Sequence[str | Path], timeout: float) -> Iterator[Exchange]:
     """Start a program that serves the harness on its standard input and output."""
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT) as child:
+    child = subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT)
+    with child:
         try:
             yield Link(_Pipes(child), timeout).exchange
         finally:

@@ -38,8 +38,9 @@ def overview(scene: Scene) -> Figure:
     problem, shown = scene.problem, _planes(scene)
     lets = [name for name in problem.plant.lets if name in scene.every_run[0]]
     signals = [*problem.states, *lets, *problem.actuators]
+    # Those that are broken come first.
     clauses = sorted(scene.margins, key=lambda name: scene.least_margins[name] >= 0)[:_MOST_CLAUSES]
-    columns = 1 + (len(signals) > _MOST_ROWS)
+    columns = 2 if len(signals) > _MOST_ROWS else 1
     across = 2 if len(clauses) == 4 else min(len(clauses), 3)
     heights = [max(_ROW * math.ceil(len(signals) / columns), _PLANE * len(shown), 4)]
     heights += [_MARGIN_ROW * math.ceil(len(clauses) / across)] if clauses else []
@@ -47,7 +48,7 @@ def overview(scene: Scene) -> Figure:
     figure = Figure(figsize=(_WIDTH, sum(heights) + 0.8), layout="constrained")
     figure.suptitle(scene.title, parse_math=False)
     bands = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
-    widths = [1.15 * columns, 1][: 1 + bool(shown)]
+    widths = [1.15 * columns, 1] if shown else [1.15 * columns]
     sides = bands[0].subfigures(1, len(widths), width_ratios=widths, squeeze=False)[0]
     _over_time(sides[0], scene, signals, columns)
     for axes, plane in zip(_grid(sides[-1], len(shown), 1), shown, strict=True):
@@ -62,8 +63,10 @@ def overview(scene: Scene) -> Figure:
 
 
 def _grid(figure: FigureBase, count: int, columns: int) -> list[Axes]:
-    cells = figure.add_gridspec(math.ceil(count / columns), columns) if count else None
-    return [figure.add_subplot(cells[index]) for index in range(count)] if cells else []
+    if not count:
+        return []
+    cells = figure.add_gridspec(math.ceil(count / columns), columns)
+    return [figure.add_subplot(cells[index]) for index in range(count)]
 
 
 def _over_time(figure: FigureBase, scene: Scene, signals: list[str], columns: int) -> None:
@@ -71,7 +74,7 @@ def _over_time(figure: FigureBase, scene: Scene, signals: list[str], columns: in
     for axes, signal in zip(grid, signals, strict=True):
         draw_signals(axes, scene, "t", signal)
         lowest = axes in grid[-columns:]
-        axes.set_xlabel("time (s)" * lowest)
+        axes.set_xlabel("time (s)" if lowest else "")
         axes.tick_params(labelbottom=lowest)
     figure.align_ylabels(grid)
 
@@ -81,8 +84,9 @@ def _planes(scene: Scene) -> list[tuple[str, str]]:
     problem, compiler = scene.problem, Compiler(scene.problem.plant.lets)
     read = set().union(*map(compiler.names_behind, problem.spec.formulas))
     states = sorted(problem.states, key=lambda state: state not in read)
-    pairs = zip(states[::2], states[1::2], strict=False) if states[3:] else combinations(states, 2)
-    return list(pairs)[:_MOST_PLANES]
+    if len(states) <= 3:
+        return list(combinations(states, 2))
+    return list(zip(states[::2], states[1::2], strict=False))[:_MOST_PLANES]
 
 
 def branch_map(scene: Scene, paths: Paths) -> Figure:

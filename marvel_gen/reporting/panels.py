@@ -26,10 +26,8 @@ _FARTHEST, _BLOWN_UP = 4, 0.3  # times the runs' range: room for a flowpipe, and
 
 def draw_signals(axes: Axes, scene: Scene, x: str, y: str) -> None:
     """`y` over time if `x` is "t", or else a phase plane."""
-    padding = 0.15 if x == "t" else 0.2
-    axes.set(
-        xlabel=x, xlim=_limits(scene, x, padding * (x != "t")), ylim=_limits(scene, y, padding)
-    )
+    x_padding, y_padding = (0, 0.15) if x == "t" else (0.2, 0.2)
+    axes.set(xlabel=x, xlim=_limits(scene, x, x_padding), ylim=_limits(scene, y, y_padding))
     actuator = scene.problem.actuators.get(y)
     axes.set_ylabel(f"{y} ({actuator.unit})" if actuator and actuator.unit else y, parse_math=False)
     if {x, y} <= scene.boxes.keys():
@@ -62,10 +60,8 @@ def _limits(scene: Scene, signal: str, padding: float) -> tuple[float, float]:
     if signal in scene.boxes:
         bounds = scene.boxes[signal]
         reach = span * (_FARTHEST if bounds.max() - bounds.min() < _FARTHEST * span else _BLOWN_UP)
-        low, high = (
-            np.clip(bounds.min(), low - reach, low),
-            np.clip(bounds.max(), high, high + reach),
-        )
+        low = np.clip(bounds.min(), low - reach, low)
+        high = np.clip(bounds.max(), high, high + reach)
     return low - padding * span, high + padding * span
 
 

@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from marvel_gen.synthesis.tuning import Iteration
 
 _DOING = {
-    "simulation": "simulated loss",
-    "proof": "abstract loss",
+    "simulation": "simulated loss {}",
+    "proof": "abstract loss {}",
     "polish": "proved; polishing",
-    "reward": "mean reward",
+    "reward": "mean reward {}",
 }
 
 
@@ -42,9 +42,9 @@ def progress_bar(title: str) -> Iterator[Callable[["Iteration"], None]]:
         numbers = count()
 
         def show(iteration: "Iteration") -> None:
-            has_result.set()
+            has_result.set()  # from now on, Ctrl-C leaves time to save the best so far
             loss = f"{iteration.loss:.3g}" if math.isfinite(iteration.loss) else "unbounded"
-            doing = _DOING[iteration.phase] + f" {loss}" * (iteration.phase != "polish")
+            doing = _DOING[iteration.phase].format(loss)
             update(description=f"iteration {next(numbers)}, {doing}")
 
         yield show

@@ -6,15 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from hil_sim.campaign import Campaign, Plan
+from hil_sim.campaign import Campaign
+from hil_sim.plans import Plan
 from hil_sim.runner import Bench
-from hil_sim.traces import COMMAND, READING, columns
+from hil_sim.traces import COMMAND, READING, RUN, columns
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.problem.expressions import Name, names_in, since
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Kernel
 from marvel_gen.reporting.requirements import margin_in_force, values_of
-from marvel_gen.simulation.counterexamples import Counterexample
+from marvel_gen.simulation.counterexamples import script_of
 from marvel_gen.simulation.reference import BatchKernel
 from marvel_gen.simulation.results import Traces
 from marvel_gen.simulation.translation import claim_of, system_of
@@ -68,8 +69,8 @@ class Scene:
 
 def scene_of_traces(problem: Problem, title: str, traces: Traces) -> Scene:
     runs = {}
-    for number in np.unique(traces.rows[:, 0]):
-        trace = dict(zip(traces.columns, traces.rows[traces.rows[:, 0] == number].T, strict=True))
+    for number in np.unique(traces.rows[:, RUN]):
+        trace = dict(zip(traces.columns, traces.rows[traces.rows[:, RUN] == number].T, strict=True))
         runs[number] = _with_signals(problem, traces.kernel, trace)
     failing = next((runs.pop(number) for number in list(runs) if number < 0), None)
     return Scene(problem, title, traces.flowpipe, list(runs.values()), failing)
@@ -96,9 +97,7 @@ def scene_of_verdict(problem: Problem, result: Verification) -> Scene:
     """With runs of the Kernel, so that no compiler is needed."""
     system, batches = system_of(problem, result.kernel), list[Floats]()
     bench = Bench(system, BatchKernel(result.kernel), None, claim_of(result))
-    script = None
-    if result.counterexample:
-        script = Counterexample.model_validate(result.counterexample.to_json()).script(problem)
+    script = script_of(problem, result)
     Campaign(bench, Plan(problem.spec.steps, _RUNS, traced=_RUNS), batches.append).run(script)
     traces = Traces(columns(system), np.vstack(batches), result.flowpipe, result.kernel)
     return scene_of_traces(problem, f"{problem.name}: {result.verdict}", traces)

@@ -14,14 +14,14 @@ from marvel_gen.program.kernel import Kernel
 Arithmetic = Callable[[Any], Any]
 
 
-def _stuffed(values: Any) -> Any:
+def _truncated(values: Any) -> Any:
     """A single that gives its two low bits to the object's tag."""
     return (np.float32(values).view(np.uint32) & ~np.uint32(3)).view(np.float32)
 
 
 def _refilled(values: Any) -> Any:
     """Newer ports fill those two bits with a copy of the two above."""
-    bits = _stuffed(values).view(np.uint32)
+    bits = _truncated(values).view(np.uint32)
     return (bits | bits >> 2 & 3).view(np.float32)
 
 
@@ -38,7 +38,7 @@ def arithmetic_of(kernel: Kernel) -> Arithmetic:
 
 def arithmetic_giving(third: bytes) -> Arithmetic:
     """The one in which 1/3 is this double."""
-    for arithmetic in np.float64, np.float32, _stuffed, _refilled:
+    for arithmetic in np.float64, np.float32, _truncated, _refilled:
         if struct.pack("<d", arithmetic(1 / 3)) == third:
             return arithmetic
     raise DeviceError(f"the device's floats are of an unknown kind: 1/3 is {third.hex()}")

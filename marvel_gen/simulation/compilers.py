@@ -38,17 +38,11 @@ PROCESSORS = {
 
 
 def _zig(wanted: str) -> list[str]:
+    """In place of the compiler that was wanted. Without -g, zig would strip the symbols."""
     if not find_spec("ziglang"):
         fix = f"Install it, or zig. {how_to_install('mcu')}"
         raise MissingToolError(f"there is no {wanted}. {fix}")
-    return [
-        sys.executable,
-        "-m",
-        "ziglang",
-        "cc",
-        "-g",
-        "-fno-sanitize=undefined",
-    ]  # -g keeps symbols
+    return [sys.executable, "-m", "ziglang", "cc", "-g", "-fno-sanitize=undefined"]
 
 
 def host_compiler() -> list[str]:

@@ -11,7 +11,8 @@ from marvel_gen.errors import InputError, located
 from marvel_gen.outputs import Location
 from marvel_gen.problem.limits import MAX_STEPS
 from marvel_gen.problem.model import Branches, Numbers, Problem, Target
-from marvel_gen.simulation.options import read_text
+from marvel_gen.simulation.files import read_text
+from marvel_gen.verification.results import Verification
 
 
 class _Signal(BaseModel):
@@ -46,6 +47,13 @@ class Counterexample(BaseModel):
         signals = _signals({**run.parameters, **run.disturbances})
         latency = _signal(run.latency or 0.0)
         return Script(max(steps, 1), run.initial, signals, _signals(run.noise), latency, self.time)
+
+
+def script_of(problem: Problem, verification: Verification) -> Script | None:
+    """The run of gate 1's counterexample, if it has one."""
+    if verification.counterexample is None:
+        return None
+    return Counterexample.model_validate(verification.counterexample.to_json()).script(problem)
 
 
 def _signal(given: float | _Signal) -> Signal:

@@ -12,11 +12,10 @@ from marvel_gen.problem.model import Target
 from marvel_gen.simulation.compilers import PROCESSORS, build, cross_compiler, host_compiler
 from marvel_gen.simulation.firmware import Firmware
 from marvel_gen.simulation.harness import print_harness, signature
-from marvel_gen.simulation.options import Rig
+from marvel_gen.simulation.options import SERIAL, Rig
 from marvel_gen.simulation.reference import BatchKernel
 from marvel_gen.simulation.subject import Subject
 
-SERIAL = "serial:"
 _TARGETS: dict[str, Target | None] = {
     "host": None,
     **dict.fromkeys(PROCESSORS, "c"),
@@ -39,9 +38,8 @@ def target_for(device: str, asked: Target | None) -> Target | None:
 
 
 def build_firmware(subject: Subject, rig: Rig) -> Firmware:
-    sources = {
-        name: text.encode() for name, text in (*subject.files.items(), print_harness(subject))
-    }
+    texts = dict([*subject.files.items(), print_harness(subject)])
+    sources = {name: text.encode() for name, text in texts.items()}
     files = sources if subject.kernel.build.target == "micropython" else _compiled(sources, rig)
     return Firmware(rig.device, files, signature(subject), f"{subject.name}_step", rig.patience)
 
@@ -51,10 +49,8 @@ def _compiled(sources: dict[str, bytes], rig: Rig) -> dict[str, bytes]:
         compiler = [*cross_compiler(rig.device), _INSTANCES, f"-Wl,-e,{ENTRY},--gc-sections"]
     else:
         main = resources.files("marvel_gen.targets").joinpath("c/harness_host.c")
-        compiler, sources = (
-            [*host_compiler(), _INSTANCES],
-            sources | {"host-main.c": main.read_bytes()},
-        )
+        compiler = [*host_compiler(), _INSTANCES]
+        sources = sources | {"host-main.c": main.read_bytes()}
     with tempfile.TemporaryDirectory(prefix="marvel-gen-") as temporary:
         folder = Path(temporary)
         for name, content in sources.items():

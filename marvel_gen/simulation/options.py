@@ -1,13 +1,13 @@
-"""What a simulation is given: its choices, and the files that it reads."""
+"""The choices of which code a simulation runs, and on what."""
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TypedDict
 
-from marvel_gen.errors import InputError
 from marvel_gen.outputs import Location
 from marvel_gen.problem.model import Branches, Numbers, Target
+
+SERIAL = "serial:"  # before a port's name, as a device
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,10 @@ class Rig:
     baud: int = 115200
     executor: Executor | None = None  # for the proof and the runs
 
+    @property
+    def is_board(self) -> bool:
+        return self.device.startswith(SERIAL)
+
 
 class RigOptions(TypedDict, total=False):
     """The fields of a `Rig`, as keyword arguments."""
@@ -39,14 +43,3 @@ class RigOptions(TypedDict, total=False):
     patience: float
     baud: int
     executor: Executor | None
-
-
-def read_text(path: Location) -> str:
-    """What matters in these files is ASCII, so another encoding does no harm unless it is wide."""
-    try:
-        text = Path(path).read_text("utf-8-sig", errors="replace")
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", file=str(path)) from None
-    if "\0" in text:
-        raise InputError("is not UTF-8 text", "Save it as UTF-8.", file=str(path))
-    return text

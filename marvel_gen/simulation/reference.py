@@ -103,14 +103,13 @@ class _Frame:
 
 
 def _bounds(ranges: Sequence[tuple[float, float] | None], otherwise: float) -> Floats:
-    """[low or high, signal, 1]"""
-    return (
-        np.array([ends or (-otherwise, otherwise) for ends in ranges]).reshape(-1, 2).T[..., None]
-    )
+    """[low or high, signal, 1]. A signal with no range lies within plus or minus `otherwise`."""
+    pairs = np.array([ends or (-otherwise, otherwise) for ends in ranges]).reshape(-1, 2)
+    return pairs.T[..., None]
 
 
 class BatchKernel:
-    """A `hil_sim` reference."""
+    """A `hil_sim` Reference. `arms` counts the arms of branches that its lanes have taken."""
 
     capacity = 1024
 

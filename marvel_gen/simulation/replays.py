@@ -8,10 +8,10 @@ from typing import Unpack
 
 import numpy as np
 
-from hil_sim.campaign import Plan
 from hil_sim.devices.base import DeviceError
 from hil_sim.logs import Log, read_log
 from hil_sim.open_loop import Playback, play
+from hil_sim.plans import Plan
 from hil_sim.recording import FormatError, allowances, first_departure
 from hil_sim.scripted import objections
 from hil_sim.system import Floats
@@ -21,11 +21,12 @@ from marvel_gen.junit import Check
 from marvel_gen.outputs import Location, require_apart
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.counts import FIXED
-from marvel_gen.simulation.campaigns import run_plan
+from marvel_gen.simulation.closed_loop import run_plan
 from marvel_gen.simulation.counterexamples import read_counterexample
-from marvel_gen.simulation.options import Rig, RigOptions, read_text
+from marvel_gen.simulation.files import csv_writer, read_text, rescue
+from marvel_gen.simulation.options import Rig, RigOptions
 from marvel_gen.simulation.results import Simulation
-from marvel_gen.simulation.session import Session, csv_writer, rescue
+from marvel_gen.simulation.session import Session
 from marvel_gen.simulation.wire import representable
 
 _LOG_TOLERANCE = 1e-3  # a log has few digits
@@ -63,7 +64,7 @@ def _replay_counterexample(
     if rig.code is None:
         rig = replace(rig, **{key: getattr(rig, key) or choice for key, choice in found.build})
     session, script = Session(problem, rig), found.script(problem)
-    for objection in objections(script, session.bench.system):
+    if objection := next(objections(script, session.bench.system), None):
         cause = f"is not a run of {problem.source}: {objection}"
         raise InputError(cause, "Run `verify` again for a new one.", file=str(path))
     return run_plan(session, Plan(script.steps, 0), script, csv)
@@ -71,10 +72,10 @@ def _replay_counterexample(
 
 def _replay_log(session: Session, log: Log, csv: Location | None, tolerance: float) -> Simulation:
     problem, readings = session.subject.problem, representable(session.subject.kernel, log.readings)
-    odd = np.argwhere(np.floor(log.readings) < log.readings)
-    if session.subject.kernel.format is FIXED and odd.size:
+    fractions = np.argwhere(np.floor(log.readings) < log.readings)
+    if session.subject.kernel.format is FIXED and fractions.size:
         fix = "In fixed point, log the counts that the code was given."
-        raise InputError(f"line {log.lines[odd[0, 0]]} of the log has a fraction", fix)
+        raise InputError(f"line {log.lines[fractions[0, 0]]} of the log has a fraction", fix)
     with ExitStack() as stack:
         try:
             session.connect(stack)

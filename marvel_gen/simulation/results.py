@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,26 +55,18 @@ class Simulation:
 
     def __str__(self) -> str:
         proof = "proved" if self.proved else f"NOT PROVED: {self.reason}"
-        return "\n".join(
-            [
-                f"{self.problem} on {self.device} ({proof})",
-                f"{self.runs:,} run{'s' * (self.runs != 1)}, {self.steps:,} steps",
-                *(
-                    f"  {'ok' if c.passed else 'FAILED':6} {c.name}: {c.detail}"
-                    for c in self.checks
-                ),
-                *self._notes(),
-                "Passed." if self.passed else "Failed.",
-            ]
-        )
+        lines = [
+            f"{self.problem} on {self.device} ({proof})",
+            f"{self.runs:,} {'run' if self.runs == 1 else 'runs'}, {self.steps:,} steps",
+            *(f"  {'ok' if c.passed else 'FAILED':6} {c.name}: {c.detail}" for c in self.checks),
+            *self._notes(),
+            "Passed." if self.passed else "Failed.",
+        ]
+        return "\n".join(lines)
 
     def _notes(self) -> Iterator[str]:
         if self.margins:
-            shown = (
-                f"{clause} {margin:.4g}{' samples to spare' * (clause == 'goal' and margin >= 0)}"
-                for clause, margin in self.margins.items()
-            )
-            yield f"Least margins: {', '.join(shown)}"
+            yield f"Least margins: {', '.join(starmap(_margin_in_words, self.margins.items()))}"
         if self.integration_error > _ROUGH:
             error = f"{self.integration_error:.0e} of a state's size"
             yield f"The plant is hard to integrate: these checks are only good to about {error}"
@@ -107,3 +100,8 @@ class Simulation:
 
     def to_junit(self) -> str:
         return to_junit(f"{self.problem}.{self.device}", self.checks, str(self))
+
+
+def _margin_in_words(clause: str, margin: float) -> str:
+    unit = " samples to spare" if clause == "goal" and margin >= 0 else ""
+    return f"{clause} {margin:.4g}{unit}"

@@ -1,10 +1,8 @@
 """One controller on one device: what campaigns and replays share."""
 
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,14 +12,12 @@ from hil_sim.devices.harnessed import Harnessed
 from hil_sim.open_loop import play
 from hil_sim.runner import Bench
 from hil_sim.system import Floats
-from hil_sim.traces import CsvWriter
 from marvel_gen.junit import Check
-from marvel_gen.outputs import Location, writing
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.counts import FIXED
 from marvel_gen.simulation.arithmetic import arithmetic_giving
 from marvel_gen.simulation.coverage import coverage
-from marvel_gen.simulation.devices import SERIAL, build_firmware, open_board, target_for
+from marvel_gen.simulation.devices import build_firmware, open_board, target_for
 from marvel_gen.simulation.firmware import Firmware
 from marvel_gen.simulation.options import Rig
 from marvel_gen.simulation.reference import BatchKernel
@@ -30,19 +26,6 @@ from marvel_gen.simulation.subject import prepare
 from marvel_gen.simulation.translation import claim_of, system_of
 
 _CHALLENGES = 48
-
-
-@contextmanager
-def csv_writer(path: Location, columns: Sequence[str]) -> Iterator[CsvWriter]:
-    with writing(path) as file:
-        yield CsvWriter(file, columns)
-
-
-def rescue(columns: Sequence[str], rows: Floats) -> Path:
-    path = Path(tempfile.mkdtemp(prefix="marvel-gen-"), "trace.csv")
-    with csv_writer(path, columns) as writer:
-        writer.write(rows)
-    return path
 
 
 class Session:
@@ -59,22 +42,19 @@ class Session:
         """Raises `DeviceError` unless the device runs the code under test."""
         if self.rig.device == "kernel":
             return
-        if self.rig.device.startswith(SERIAL):
+        if self.rig.is_board:
             device = open_board(self.subject, self.rig, stack)
         else:
             self.firmware = build_firmware(self.subject, self.rig)
             device = self.firmware.start(stack, counting=True)
         self.bench = replace(self.bench, device=device)
-        if (
-            isinstance(device, Harnessed)
-            and device.remark
-            and self.subject.kernel.format is not FIXED
-        ):
+        is_float = self.subject.kernel.format is not FIXED
+        if is_float and isinstance(device, Harnessed) and device.remark:  # MicroPython's 1/3
             self.reference.rounded = arithmetic_giving(device.remark)
-        if self.rig.device.startswith(SERIAL):
+        if self.rig.is_board:
             self._challenge()
 
-    def digitised(self, rows: Floats) -> Floats:
+    def _digitised(self, rows: Floats) -> Floats:
         """[row, sensor], as the sensors would give them."""
         sensors = self.bench.system.sensors.values()
         return np.array([s.digitise(row) for s, row in zip(sensors, rows.T, strict=True)]).T
@@ -84,15 +64,13 @@ class Session:
         generator, sensors = np.random.default_rng(0), self.bench.system.sensors
         wild = generator.normal(size=(_CHALLENGES, len(sensors)))
         wild *= 10 ** generator.uniform(-2, 3, (_CHALLENGES, 1))
-        played = play(self.bench, self.digitised(wild), np.arange(_CHALLENGES).tolist())
+        played = play(self.bench, self._digitised(wild), np.arange(_CHALLENGES).tolist())
         self.reference.arms.clear()
         if played.device_error:
             raise DeviceError(played.device_error)
         if played.disagreement:
-            what = played.disagreement[1]
-            raise DeviceError(
-                f"the device does not run the certified code: on test readings, {what}"
-            )
+            what = f"on test readings, {played.disagreement[1]}"
+            raise DeviceError(f"the device does not run the certified code: {what}")
 
     def device_checks(self, error: str, disagreement: str, steps: int) -> Iterator[Check]:
         if error:

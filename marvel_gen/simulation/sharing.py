@@ -38,7 +38,7 @@ class _Kit(NamedTuple):
     def run(
         self, order: Order, on_progress: Callable[[float], None] = lambda _: checkpoint()
     ) -> tuple[Order, Report, list[int]]:
-        """With how often each of the Kernel's arms was taken."""
+        """The order, its report, and how often each of the Kernel's arms was taken."""
         reference = BatchKernel(self.kernel)
         reference.rounded = self.rounded
         with ExitStack() as stack:
@@ -54,7 +54,7 @@ def _arms(kernel: Kernel) -> list[tuple[int, bool]]:
 
 
 class Sharing:
-    """The `elsewhere` of a Campaign that starts now."""
+    """A Campaign's `elsewhere`. It calls in the crew once the rest looks like taking long."""
 
     def __init__(
         self, session: "Session", crew: Crew, on_progress: Callable[[float], None]
@@ -74,7 +74,8 @@ class Sharing:
     def _answers(self, orders: Iterator[Order]) -> Iterable[tuple[Order, Report, list[int]]]:
         for order in orders:
             done, taken = order.runs[0], time.monotonic() - self._start
-            self._shares |= taken * (order.plan.runs - done) / done > _WORTH_SHARING
+            seconds_left = taken * (order.plan.runs - done) / done
+            self._shares |= seconds_left > _WORTH_SHARING
             if self._shares and self._crew.helps:
                 jobs = (partial(self._kit.run, each) for each in chain([order], orders))
                 yield from self._crew.results(jobs)

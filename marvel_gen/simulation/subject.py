@@ -12,7 +12,8 @@ from marvel_gen.gate import prove
 from marvel_gen.gate.certificate import PATTERN, Certificate
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Kernel
-from marvel_gen.simulation.options import Rig, read_text
+from marvel_gen.simulation.files import read_text
+from marvel_gen.simulation.options import Rig
 from marvel_gen.verification.results import Verification
 
 
@@ -67,7 +68,8 @@ def _as_certified(problem: Problem, folder: Path, rig: Rig) -> Rig:
     if len(found) > 1:
         fix = "Choose one with --name or --target."
         raise InputError("holds several controllers", fix, file=str(folder))
-    for only in found:
-        numbers, branches = rig.numbers or only.numbers, rig.branches or only.branches
-        return replace(rig, name=only.name, target=only.target, numbers=numbers, branches=branches)
-    return rig
+    if not found:
+        return rig
+    [only] = found
+    numbers, branches = rig.numbers or only.numbers, rig.branches or only.branches
+    return replace(rig, name=only.name, target=only.target, numbers=numbers, branches=branches)

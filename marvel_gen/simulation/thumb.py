@@ -49,6 +49,7 @@ class Listing:
     def _add(
         self, at: int, function: str, mnemonic: str, operands: str, on: tuple[int, ...]
     ) -> None:
+        """`on` has the address of the next instruction in the listing, if there is one."""
         callee, transfer = None, _TRANSFER.fullmatch(mnemonic)
         kind, is_conditional = (transfer[1], transfer[2] or transfer[3]) if transfer else ("", "")
         if transfer and (target := re.search(r"(\w+) <([^+>]+)", operands)):

@@ -145,7 +145,7 @@ def test_injected_faults_reach_the_code_and_are_counted_apart():
     problem = loop('update.x = "x + 1"', 'safe = "u == x or step == 20"', "u = x", steps=20)
     outcome, trace = traced(problem, 1, faulty=3)
     assert outcome.passed
-    assert outcome.faults == {fault: [1, 1] for fault in Fault}
+    assert outcome.injected == outcome.broke_spec == dict.fromkeys(Fault, 1)
     last_call = {fault_of(run): np.flatnonzero(trace["run"] == run)[-2] for run in (1, 2, 3)}
     assert math.isnan(trace["in.x"][last_call[Fault.NAN]])
     assert trace["status"][last_call[Fault.NAN]] == 2

@@ -1,6 +1,7 @@
 """A campaign with the Kernel alone, held against what gate 1 said. It needs no compiler."""
 
-from hil_sim.campaign import Campaign, Outcome, Plan
+from hil_sim.campaign import Campaign
+from hil_sim.plans import Outcome, Plan
 from hil_sim.runner import Bench
 from marvel_gen.problem.model import Problem
 from marvel_gen.simulation.campaigns import horizon

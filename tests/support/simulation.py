@@ -3,7 +3,8 @@
 import numpy as np
 
 import marvel_gen
-from hil_sim.campaign import Campaign, Plan
+from hil_sim.campaign import Campaign
+from hil_sim.plans import Plan
 from hil_sim.runner import Bench
 from hil_sim.traces import columns
 from marvel_gen.program.lowering import choose_build, lower
