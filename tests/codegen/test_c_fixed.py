@@ -4,15 +4,20 @@ import re
 from dataclasses import replace
 
 import pytest
-from support.c_mutants import Subject
-from support.controllers import as_if_proved, controller, every_feature, random_controller
+from support.controllers import (
+    apply,
+    as_if_proved,
+    controller,
+    every_feature,
+    gate_2_fault,
+    random_controller,
+)
 from support.emitted_c import assert_equals_interpreter
+from support.mutants import Subject
 from support.programs import needs
 
 import marvel_gen
-from marvel_gen.codegen.backends import print_files
-from marvel_gen.codegen.equivalence import code_fault
-from marvel_gen.program.kernel import Assign, Constant, Opcode, Operation, Reading, Status, Variable
+from marvel_gen.program.kernel import Assign, Reading, Status, Variable
 
 RANGES = (-1.5, 2.25), (-1, 0.5), (0.125, 1.5)
 X, Y, M = Reading("x"), Reading("y"), Variable("m")
@@ -85,12 +90,7 @@ def test_every_line_dropped(full):
     ],
 )
 def test_mutants(smooth, old, new, fault):
-    assert re.search(fault, smooth.fault_after(old, new) or "accepted")
-
-
-def apply(operator, *operands):
-    values = (Constant(part) if isinstance(part, int) else part for part in operands)
-    return Operation(Opcode(operator), tuple(values))
+    assert re.search(fault, smooth.fault_after(old, new))
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_a_faithful_copy_of_a_kernel_that_can_overflow_is_refused(command, memor
     kernel = as_if_proved(problem, numbers="fixed")
     kept = replace(kernel.memory[0], bounds=(-5000, 5000))
     kernel = replace(kernel, memory=(kept,), body=(Assign("u", command), Assign("m", memory)))
-    found = code_fault(problem, kernel, "law", print_files(problem, kernel, "law", proved=True))
+    found = gate_2_fault(problem, kernel)
     assert fault in found if fault else found is None
 
 

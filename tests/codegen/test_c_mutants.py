@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 import pytest
-from support.c_mutants import Subject
 from support.controllers import controller, every_feature, tree
+from support.mutants import Subject
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +31,8 @@ def test_every_comparison_loosened_or_tightened(full):
     other = {"<": "<=", "<=": "<", ">": ">=", ">=": ">", "==": "!=", "!=": "=="}
     assert full.survivors(r"(?<= )([<>]=?|[=!]=)(?= )", other.get) == [
         # Clipping a number to itself changes nothing.
-        "if (rank_neg(u) <= rank_neg(LAW_U_MIN)) {",
-        "if (rank(u) >= rank(LAW_U_MAX)) {",
+        "if (rank_neg(u) < rank_neg(LAW_U_MIN)) {",
+        "if (rank(u) > rank(LAW_U_MAX)) {",
     ]
 
 
@@ -108,7 +108,7 @@ def test_every_line_dropped(full):
     ],
 )
 def test_mutants(full, old, new, fault):
-    assert re.search(fault, full.fault_after(old, new) or "accepted")
+    assert re.search(fault, full.fault_after(old, new))
 
 
 def test_a_step_count_too_narrow_for_its_proof():
@@ -116,9 +116,8 @@ def test_a_step_count_too_narrow_for_its_proof():
 
 
 def test_a_float_literal_among_doubles():
-    assert "format" in Subject(controller("u = 0.1*x"), numbers="float64").fault_after(
-        "0.1 ", "0.1f "
-    )
+    subject = Subject(controller("u = 0.1*x"), numbers="float64")
+    assert "format" in subject.fault_after("0.1 ", "0.1f ")
 
 
 def test_a_limit_that_the_printer_dropped_is_missed_once_a_leaf_passes_it():
@@ -137,7 +136,7 @@ def test_every_threshold_and_leaf_of_a_tree():
 
 def test_sequential_branches_are_not_enumerated():
     steps = "".join(f"if x > {i} or u < y:\n u = u*0.5 + {i}\n" for i in range(100))
-    assert Subject(controller(f"u = 0\n{steps}")).fault_after("u = 0.0f;", "") is not None
+    assert Subject(controller(f"u = 0\n{steps}")).fault_after("u = 0.0f;", "") != "accepted"
 
 
 def test_the_deepest_nesting_is_read():

@@ -4,12 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support.controllers import as_if_proved, controller
+from support.controllers import as_if_proved, controller, printed
 from support.emitted_c import WARNINGS, assert_equals_interpreter, run
 from support.programs import needs
 
 from marvel_gen import InputError
-from marvel_gen.codegen.backends import print_files
 from marvel_gen.codegen.spelling import code_name
 
 ODD_NAMES = [
@@ -52,7 +51,7 @@ def test_odd_names_work(tmp_path, names, role):
 
 def test_a_renamed_member_says_what_it_was():
     problem = controller("u = θ + float", sensors={"θ": "", "float": ""})
-    header = print_files(problem, as_if_proved(problem), "law", proved=True)["law.h"]
+    header = printed(problem, as_if_proved(problem))["law.h"]
     assert "float theta;" in header
     assert "float float_; /* the problem's float */" in header
 
@@ -83,10 +82,10 @@ def test_a_stem_becomes_a_name(stem, name):
 def test_a_name_that_cannot_work_is_refused(name):
     problem = controller("u = x")
     with pytest.raises(InputError, match="--name"):
-        print_files(problem, as_if_proved(problem), code_name(problem, name), proved=True)
+        printed(problem, as_if_proved(problem), code_name(problem, name))
 
 
 def test_more_sensors_than_mask_bits_are_refused():
     problem = controller("u = x0", sensors={f"x{index}": "" for index in range(65)})
     with pytest.raises(InputError, match="at most 64 sensors"):
-        print_files(problem, as_if_proved(problem), "law", proved=True)
+        printed(problem, as_if_proved(problem))

@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 
 import pytest
-from support.c_mutants import Subject
 from support.controllers import as_if_proved, controller, tree
 from support.emitted_c import assert_equals_interpreter
+from support.mutants import Subject
 from support.programs import needs
 
 
@@ -61,7 +61,7 @@ def test_entries_of_every_table_changed(tabled):
     ],
 )
 def test_mutants(tabled, old, new, fault):
-    assert re.search(fault, tabled.fault_after(old, new) or "accepted")
+    assert re.search(fault, tabled.fault_after(old, new))
 
 
 def test_a_limit_too_wide_for_its_table():

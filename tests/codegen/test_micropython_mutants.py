@@ -1,12 +1,11 @@
 """Gate 2 accepts the printer's MicroPython, and nothing that means something else."""
 
 import re
+from functools import partial
 
 import pytest
-from support.controllers import as_if_proved, controller, every_feature, tree
-
-from marvel_gen.codegen.backends import print_files
-from marvel_gen.codegen.equivalence import code_fault
+from support.controllers import controller, every_feature, tree
+from support.mutants import Subject
 
 RANGES = (-1.5, 2.25), (-3, -0.125), (0.125, 1.5)
 SWAPS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">", "+": "-", "-": "+", "*": "+", "/": "*"}
@@ -14,42 +13,17 @@ SWAPS |= {"and": "or", "or": "and", "not": "", "min": "max", "max": "min", "|=":
 OPERATOR = r"(?<= )([-+*/]|[<>]=?|\|=|and|or|not)(?= )|\b(min|max)(?=\()"
 
 
-class Subject:
-    def __init__(self, problem, file="law.py", **build):
-        self.problem, self.file = problem, file
-        self.kernel = as_if_proved(problem, RANGES, target="micropython", **build)
-        self.files = print_files(problem, self.kernel, "law", proved=True)
-        self.text = re.sub(" *#.*", "", self.files[file])
-        assert self.fault(self.text) is None
-
-    def fault(self, text):
-        """A mutant of the plain module stands in for its twin too, so that they agree."""
-        files = self.files | {self.file: text, "law_viper.py": text}
-        return code_fault(self.problem, self.kernel, "law", files)
-
-    def fault_after(self, old, new):
-        assert old in self.text
-        return self.fault(self.text.replace(old, new, 1)) or "accepted"
-
-    def survivors(self, pattern, mutate):
-        """The lines that gate 2 accepts after a mutation, made to each match in turn."""
-        matches, text = list(re.finditer(pattern, self.text)), self.text
-        assert matches
-        return [
-            text.splitlines()[text.count("\n", 0, match.start())].strip()
-            for match in matches
-            if self.fault(text[: match.start()] + mutate(match[0]) + text[match.end() :]) is None
-        ]
+subject_of = partial(Subject, ranges=RANGES, target="micropython")
 
 
 @pytest.fixture(scope="module")
 def full():
-    return Subject(every_feature())
+    return subject_of(every_feature())
 
 
 @pytest.fixture(scope="module")
 def smooth():
-    return Subject(controller("u = x if x >= 2*y else -y", branches="smooth"))
+    return subject_of(controller("u = x if x >= 2*y else -y", branches="smooth"))
 
 
 def test_every_operator(full, smooth):
@@ -59,7 +33,7 @@ def test_every_operator(full, smooth):
 
 
 def test_every_number(full, smooth):
-    for subject in full, smooth, Subject(tree(3)):
+    for subject in full, smooth, subject_of(tree(3)):
         survivors = subject.survivors(r"(?<![\w\"])\d+\b", lambda digits: str(int(digits) + 1))
         assert all("ldexp(0, 0)" in line for line in survivors)  # 0 times any power
 
@@ -129,12 +103,12 @@ def viper():
         tables="[controller.memory]\nm = 0",
         branches="smooth",
     )
-    return Subject(problem, "law_viper.py", numbers="fixed")
+    return subject_of(problem, module="law_viper.py", numbers="fixed")
 
 
 def test_every_number_and_line_in_fixed_point():
     problem = controller("m = m + 0.3*x\nu = m - y", tables="[controller.memory]\nm = 0")
-    subject = Subject(problem, numbers="fixed")
+    subject = subject_of(problem, numbers="fixed")
     survivors = subject.survivors(r"(?<![\w\".])\d+\b(?!\.)", lambda digits: str(int(digits) + 2))
     assert survivors == []
     assert subject.survivors(r"(?m)^.+\n", lambda line: "") == []
@@ -167,10 +141,10 @@ def test_viper_mutants(viper, old, new, fault):
 
 
 def test_equality_must_be_the_one_that_no_nan_passes():
-    subject = Subject(controller("u = 1 if x*x == y*y else 2"))
+    subject = subject_of(controller("u = 1 if x*x == y*y else 2"))
     assert "not modelled" in subject.fault_after("a <= b <= a", "a == b")
     assert "may not be" in subject.fault_after("if equal", "if not equal")
 
 
 def test_a_thousand_nodes_are_not_enumerated():
-    assert "unset" in Subject(tree(500)).fault_after("commands[0] = u", "u = u")
+    assert "unset" in subject_of(tree(500)).fault_after("commands[0] = u", "u = u")

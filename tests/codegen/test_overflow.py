@@ -6,10 +6,8 @@ from dataclasses import replace
 from itertools import product
 
 import pytest
-from support.controllers import as_if_proved, controller
+from support.controllers import apply, as_if_proved, controller, gate_2_fault
 
-from marvel_gen.codegen.backends import print_files
-from marvel_gen.codegen.equivalence import code_fault
 from marvel_gen.problem.expressions import Operator
 from marvel_gen.program import interpreter, sigmoid
 from marvel_gen.program.counts import LARGEST
@@ -20,7 +18,6 @@ from marvel_gen.program.kernel import (
     Constant,
     Logic,
     Opcode,
-    Operation,
     Reading,
     Variable,
 )
@@ -28,11 +25,6 @@ from marvel_gen.program.kernel import (
 PROGRAMS = int(os.environ.get("MARVEL_GEN_MUTANTS", 40))
 READINGS, MEMORY = range(-4, 6), range(-2, 4)
 RELATIONS = [Operator(symbol) for symbol in ("<", "<=", ">", ">=", "==", "!=")]
-
-
-def apply(operator, *operands):
-    values = (Constant(part) if isinstance(part, int) else part for part in operands)
-    return Operation(Opcode(operator), tuple(values))
 
 
 def random_body(rng):
@@ -62,9 +54,8 @@ def random_body(rng):
     def block(depth):
         if depth == 0:
             return (Assign("a", value(2)),)
-        return Branch(test(), block(depth - 1), block(0) * rng.randint(0, 1)), *block(0)[
-            : depth - 1
-        ]
+        branch = Branch(test(), block(depth - 1), block(0) * rng.randint(0, 1))
+        return branch, *block(0)[: depth - 1]
 
     return Assign("a", Reading("x")), *block(rng.randint(0, 2))
 
@@ -106,10 +97,6 @@ def frame():
     )
 
 
-def fault(problem, kernel):
-    return code_fault(problem, kernel, "law", print_files(problem, kernel, "law", proved=True))
-
-
 def test_one_count_too_many_is_always_refused(frame, monkeypatch):
     """The command is shifted until its extreme just fits the word, and until it just does not."""
     (problem, kernel), fitting, proved = frame, 0, 0
@@ -122,15 +109,15 @@ def test_one_count_too_many_is_always_refused(frame, monkeypatch):
         if (values := values_of_a(shifted(0), monkeypatch)) is None:
             continue
         if (extreme := max(sign * value for value in values)) > 0:
-            assert fault(problem, shifted(sign * (LARGEST - extreme + 1))), body
+            assert gate_2_fault(problem, shifted(sign * (LARGEST - extreme + 1))), body
             fitting += 1
-            proved += not fault(problem, shifted(sign * (LARGEST - extreme)))
+            proved += not gate_2_fault(problem, shifted(sign * (LARGEST - extreme)))
     assert proved > fitting / 3  # or refusing everything would pass
 
 
 def test_bounds_that_nothing_meets_prove_nothing(frame):
     problem, kernel = frame
     body = (Assign("u", apply("*", Reading("x"), LARGEST)),)
-    assert fault(problem, replace(kernel, body=body))
+    assert gate_2_fault(problem, replace(kernel, body=body))
     empty = replace(kernel.memory[0], bounds=(1, -1))
-    assert fault(problem, replace(kernel, body=body, memory=(empty,)))
+    assert gate_2_fault(problem, replace(kernel, body=body, memory=(empty,)))

@@ -10,7 +10,7 @@ from marvel_gen.simulation.translation import system_of
 
 
 def fixed_kernel(problem, **build):
-    return marvel_gen.verify(problem, numbers="fixed", timeout=20, **build).kernel
+    return marvel_gen.verify(problem, numbers="fixed", **build).kernel
 
 
 @pytest.mark.parametrize("branches", ["hard", "smooth"])

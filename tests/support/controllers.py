@@ -14,7 +14,7 @@ from marvel_gen.codegen.equivalence import code_fault
 from marvel_gen.program.counts import FIXED
 from marvel_gen.program.fixed.conversion import in_fixed_point
 from marvel_gen.program.interpreter import Interpreter
-from marvel_gen.program.kernel import Constant, Reading, Variable, walk
+from marvel_gen.program.kernel import Constant, Opcode, Operation, Reading, Variable, walk
 from marvel_gen.program.lowering import choose_build, lower
 
 
@@ -146,9 +146,17 @@ def random_controller(seed, huge="1e30"):
     )
 
 
+def printed(problem, kernel, name="law"):
+    return print_files(problem, kernel, name, proved=True)
+
+
+def gate_2_fault(problem, kernel):
+    return code_fault(problem, kernel, "law", printed(problem, kernel))
+
+
 def proved_files(problem, kernel, name="law"):
     """The emitted text, which gate 2 must accept."""
-    files = print_files(problem, kernel, name, proved=True)
+    files = printed(problem, kernel, name)
     assert code_fault(problem, kernel, name, files) is None
     return files
 
@@ -178,3 +186,9 @@ def _awkward_counts(kernel, edges, count, seed):
     lows, highs = np.transpose([given.proved or given.valid for given in kernel.inputs])
     rows = np.clip(rng.uniform(lows, highs, shape) * rng.choice([1, 1, 30], shape), -2e9, 2e9)
     return np.where(rng.random(shape) < 0.35, rng.choice(pool, shape), rows).astype(np.int32)
+
+
+def apply(operator, *operands):
+    """An operation of a fixed-point Kernel. An int stands for a constant."""
+    values = (Constant(part) if isinstance(part, int) else part for part in operands)
+    return Operation(Opcode(operator), tuple(values))
