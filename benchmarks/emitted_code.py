@@ -78,9 +78,8 @@ def tree_program(model, node=0, indent=""):
 
 def classifier(nodes):
     labels = np.digitize(np.sin(TRAINING / SPAN * 2).sum(axis=1), [-0.7, 0.7])
-    return DecisionTreeClassifier(max_leaf_nodes=nodes // 2 + 1, random_state=0).fit(
-        TRAINING, labels
-    )
+    model = DecisionTreeClassifier(max_leaf_nodes=nodes // 2 + 1, random_state=0)
+    return model.fit(TRAINING, labels)
 
 
 def kernel_of(problem, numbers, optimize="speed"):
@@ -92,11 +91,9 @@ def ours(problem, numbers, optimize, checked):
     """The law alone is cut out of the emitted step."""
     kernel = kernel_of(problem, numbers, optimize)
     header, source = print_files(problem, kernel, "law", proved=False).values()
-    source, real = (
-        source.replace('#include "law.h"', header),
-        "float" if numbers != "fixed" else "int32_t",
-    )
-    label = f"marvel-gen {numbers}{', size' * (optimize == 'size')}"
+    source = source.replace('#include "law.h"', header)
+    real = "int32_t" if numbers == "fixed" else "float"
+    label = f"marvel-gen {numbers}{', size' if optimize == 'size' else ''}"
     if checked:
         call = (
             "({ static law_state_t s; law_commands_t o; law_init(&s); law_step(&s, x, &o); o.u; })"
@@ -147,17 +144,10 @@ def tree_peers(model, checked):
 
 def measure(candidate, processor, trials=TRIALS):
     """Flash, instructions and the commands."""
-    compiler = [
-        word for word in cross_compiler(processor) if word not in ("-nostdlib", "-ffreestanding")
-    ]
-    compiler += [
-        "-nostartfiles",
-        "--specs=nosys.specs",
-        "-fdata-sections",
-        "-Wl,--gc-sections",
-        "-lm",
-    ]
-    compiler += [f"-I{emlearn.includedir}", "-fno-inline-functions", "-w"]
+    bare = "-nostdlib", "-ffreestanding"  # the peers need newlib
+    compiler = [word for word in cross_compiler(processor) if word not in bare]
+    compiler += ["-nostartfiles", "--specs=nosys.specs", "-fdata-sections", "-Wl,--gc-sections"]
+    compiler += ["-lm", f"-I{emlearn.includedir}", "-fno-inline-functions", "-w"]
     entry = f"""
         int {ENTRY}(void *x, int size, double *reply) {{ *reply = {candidate.call}; return 8; }}"""
     # This keeps the measured function out of line, and unspecialised for its one caller.
@@ -214,7 +204,7 @@ def sigmoids(processor):
     for numbers, unit, whole in ("float32", 1, 1), ("fixed", 2**14 // 256, 2**15):
         label, source, real, *_ = ours(problem, numbers, "speed", checked=True)
         source += f"{real} alone({real} x) {{ return sigmoid(x); }}"
-        argument = f"*({real} *)x * {unit}" + " / 256" * (numbers != "fixed")
+        argument = f"*({real} *)x * {unit}" + ("" if numbers == "fixed" else " / 256")
         own.append(Candidate(label, source, real, "alone", f"alone({argument}) / {whole}.0"))
     source = "#include <math.h>\nfloat logistic(float x) { return 1 / (1 + expf(-x)); }"
     peers = [Candidate("newlib expf", source, "float", "logistic", "logistic(*(float *)x / 256)")]
@@ -231,10 +221,8 @@ def gate_two_seconds(problem, kernel):
 def gate_two():
     print("\nGate 2, CPU seconds: the slowest proved built-in, and a 1,001-node tree")
     names = "oscillator b1 b2 b3 b4 b6 cartpole pendulum mountain_car motor_current heater pong"
-    problems, large = (
-        [*map(marvel_gen.load, names.split())],
-        problem_of(tree_program(classifier(1001))),
-    )
+    problems = list(map(marvel_gen.load, names.split()))
+    large = problem_of(tree_program(classifier(1001)))
     for numbers in "float32", "fixed":
         slowest = max(
             (gate_two_seconds(p, prove(p, numbers=numbers).kernel), p.name) for p in problems

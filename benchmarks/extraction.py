@@ -99,9 +99,8 @@ def cartpole(options):
         for seed in range(options.seeds):
             result, seconds = timed(extract, problem, path, seed=seed)
             world, tree = oracle_for(env, path).world, result.tree
-            score = roll_out(
-                world, lambda seen, tree=tree: tree(seen) > 0, 100, seed
-            ).returns.mean()
+            episodes = roll_out(world, lambda seen, tree=tree: tree(seen) > 0, 100, seed)
+            score = episodes.returns.mean()
             print(f"{path.stem}: {summary(result, seconds)}; Gymnasium's reward {score:.1f}")
 
 

@@ -59,9 +59,8 @@ def detuned(problem, random):
     build = choose_build(problem)
     knobs = find_knobs(problem, lower(problem, build))
     while True:
-        factors = random.lognormal(size=len(knobs)) * random.choice(
-            [1, -1], len(knobs), p=[0.9, 0.1]
-        )
+        factors = random.lognormal(size=len(knobs))
+        factors *= random.choice([1, -1], len(knobs), p=[0.9, 0.1])
         values = [
             min(max(float(f"{knob.value * factor:.3g}"), knob.low), knob.high)
             for knob, factor in zip(knobs, factors, strict=True)

@@ -33,13 +33,14 @@ def comparison(tape: Recorder, operator: Operator, sides: Callable[[], tuple[int
         left, right = sides()
         below, above = at_most(left, right), at_most(right, left)
         equal = logic(tape, Operator.AND, below, above)
-        {
+        tests = {
             Operator.LESS_EQUAL: below,
             Operator.GREATER_EQUAL: above,
             Operator.EQUAL: equal,
             Operator.LESS: negation(tape, above),
             Operator.GREATER: negation(tape, below),
             Operator.NOT_EQUAL: negation(tape, equal),
-        }[operator](label)
+        }
+        tests[operator](label)
 
     return test

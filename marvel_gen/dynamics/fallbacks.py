@@ -30,20 +30,23 @@ def _all(conditions: Sequence[Condition]) -> Condition:
     return Logic(Operator.AND, (_all(conditions[:half]), _all(conditions[half:])))
 
 
-def with_fallbacks(kernel: Kernel) -> Kernel:
-    largest = Constant(kernel.format.rounding.largest)
+def _is_finite(value: Value, kernel: Kernel) -> Condition:
+    """MIN turns a NaN into the largest number, since a tape cannot branch on a NaN."""
+    largest, size = Constant(kernel.format.rounding.largest), Operation(Opcode.ABS, (value,))
+    return Comparison(Operator.LESS, Operation(Opcode.MIN, (largest, size)), largest)
 
-    def finite(value: Value) -> Condition:
-        # MIN turns a NaN into `largest`: a tape cannot branch on a NaN.
-        size = Operation(Opcode.ABS, (value,))
-        return Comparison(Operator.LESS, Operation(Opcode.MIN, (largest, size)), largest)
 
-    valid = [finite(Reading(given.name)) for given in kernel.inputs]
+def _readings_are_good(kernel: Kernel) -> Condition:
+    tests = [_is_finite(Reading(given.name), kernel) for given in kernel.inputs]
     for given in kernel.inputs:
         if given.valid:
             low, high = map(Constant, given.valid)
-            valid.append(Comparison(Operator.LESS_EQUAL, low, Reading(given.name)))
-            valid.append(Comparison(Operator.LESS_EQUAL, Reading(given.name), high))
+            tests.append(Comparison(Operator.LESS_EQUAL, low, Reading(given.name)))
+            tests.append(Comparison(Operator.LESS_EQUAL, Reading(given.name), high))
+    return _all(tests)
+
+
+def with_fallbacks(kernel: Kernel) -> Kernel:
     # A command may be memory too, so memory is kept apart from the variable that a fallback sets.
     kept = {f"kept {memory.name}": memory for memory in kernel.memory}
     held = {f"last {command.name}": command for command in kernel.commands if command.holds}
@@ -59,11 +62,11 @@ def with_fallbacks(kernel: Kernel) -> Kernel:
         Assign(BAD_READING, Constant(1.0)),
     )
     results = [c.name for c in kernel.commands] + [m.name for m in kernel.memory]
-    defined = _all([finite(Variable(name)) for name in results])
+    defined = _all([_is_finite(Variable(name), kernel) for name in results])
     step = Branch(defined, (*keep, Assign(BAD_READING, Constant(0.0))), fall_back)
     return replace(
         kernel,
-        body=(Branch(_all(valid), (*restore, *kernel.body, step), fall_back),),
+        body=(Branch(_readings_are_good(kernel), (*restore, *kernel.body, step), fall_back),),
         memory=(
             *kernel.memory,
             *(Memory(name, memory.initial) for name, memory in kept.items()),
