@@ -76,13 +76,13 @@ class Judge:
         self.steps = min(spec.steps * (_FOREVER_HORIZONS if spec.forever else 1), _LONGEST)
         self._pool, self._active = _scenario_pool(self.simulator, self.steps), [0]
         # A run that takes far more steps than this plant needs at first is as good as lost.
-        trial = self.simulator.start(self._some([0]), accuracy=_ACCURACY)
+        trial = self.simulator.start(self._scenarios([0]), accuracy=_ACCURACY)
         trial.advance(1)
         self._accuracy = _ACCURACY._replace(effort=30 + 2 * min(trial.attempts[0], 1000))
 
     def simulate(self, candidates: Floats, everything: bool = False) -> list[Grade]:
         """The grades on the active scenarios, or with `everything` on the whole pool."""
-        scenarios = self._pool if everything else self._some(self._active)
+        scenarios = self._pool if everything else self._scenarios(self._active)
 
         def job(part: slice) -> Callable[[], list[Grade]]:
             return partial(self._simulated_grades, candidates[part], scenarios)
@@ -93,7 +93,7 @@ class Judge:
 
     def enclose(self, candidates: Floats, simulated: Sequence[Grade]) -> list[Grade]:
         """The grades after one attempt at a proof. Past the deadline, they stay as they are."""
-        tables, seconds = self._tables(candidates), self._seconds_to_enclose * len(candidates)
+        tables, seconds = self._set_tables(candidates), self._seconds_to_enclose * len(candidates)
         is_remote = self.executor is not None and seconds >= 2 * _SECONDS_FOR_A_WORKER
         most_jobs = seconds / (_SECONDS_FOR_A_WORKER if is_remote else _SECONDS_FOR_A_THREAD)
 
@@ -120,7 +120,7 @@ class Judge:
     def prove(self, candidate: Floats, work: float, deadline: float) -> int | None:
         """Try every means that `verify` has. Gives the work that a proof took, if there is one."""
         with Crew(self.executor, deadline) as crew:
-            search = Search(self.prover, self._tables(candidate[None])[0], deadline, crew)
+            search = Search(self.prover, self._set_tables(candidate[None])[0], deadline, crew)
             if search.run(work):
                 return search.spent
         return None if self.problem.plant.continuous else self._prove_exactly(candidate, deadline)
@@ -136,7 +136,7 @@ class Judge:
     def trajectories(self, candidates: Floats) -> Floats:
         """[candidate, period, state] of one run."""
         tables = self._point_tables(candidates)
-        runs = self.simulator.start(self._some(self._active[-1:]), tables, self._accuracy)
+        runs = self.simulator.start(self._scenarios(self._active[-1:]), tables, self._accuracy)
         rows = runs.advance(min(self.spec.steps, 1000), keep_rows=True).rows
         return rows[:, :, list(self.simulator.loop.states.values())]
 
@@ -148,18 +148,14 @@ class Judge:
         exact = prove_exactly(problem, lower(problem, build), deadline)
         return _EXACT_WORK if exact and exact.proved else None
 
-    def _some(self, indices: list[int]) -> Scenarios:
+    def _scenarios(self, indices: list[int]) -> Scenarios:
         return Scenarios(*(part[indices] for part in self._pool))
 
     def _point_tables(self, candidates: Floats) -> Floats:
-        tables = np.tile(self.simulator.constants, (len(candidates), 1))
-        tables[:, self._point_slots.places] = self._point_slots.constants(candidates)
-        return tables
+        return self._point_slots.tables(self.simulator.constants, candidates)
 
-    def _tables(self, candidates: Floats) -> Floats:
-        tables = np.tile(self.prover.model.constants, (len(candidates), 1, 1))
-        tables[:, self._set_slots.places] = self._set_slots.constants(candidates)[:, :, None]
-        return tables
+    def _set_tables(self, candidates: Floats) -> Floats:
+        return self._set_slots.tables(self.prover.model.constants, candidates)
 
     def _simulated_grades(self, candidates: Floats, scenarios: Scenarios) -> list[Grade]:
         losses, shortfalls, lost = self._runs(candidates, scenarios)

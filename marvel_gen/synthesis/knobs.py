@@ -139,6 +139,12 @@ class Slots:
         }
         self.places = list(self.sources)
 
+    def tables(self, table: Floats, candidates: Floats) -> Floats:
+        """A copy of the table for each candidate. A slot is a number, or the ends of a range."""
+        tables = np.repeat(table[None], len(candidates), axis=0)
+        tables.T[..., self.places, :] = self.constants(candidates).T
+        return tables
+
     def constants(self, candidates: Floats) -> Floats:
         """[candidate, place], rounded to the number format."""
         columns: dict[Any, Any] = self.names | dict(zip(self.keys, candidates.T, strict=True))

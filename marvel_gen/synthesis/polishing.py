@@ -3,7 +3,7 @@
 import numpy as np
 
 from marvel_gen.dynamics.tape import Floats
-from marvel_gen.synthesis.judging import Grade, Stage
+from marvel_gen.synthesis.judging import Stage
 from marvel_gen.synthesis.strategies import Evolution
 from marvel_gen.synthesis.tuning import Tuner
 
@@ -81,15 +81,10 @@ class _Polisher:
             if grade.stage is not Stage.UNTRIED or -grade.shortfall < self.margin:
                 return False
         self.spare_proofs -= 1
-        if proved := self._proves(candidate, grade):
+        if proved := tuner.also_proves(candidate, grade):
             tuner.best = candidate
         tuner.session.record("polish", 0.0)
         return proved
-
-    def _proves(self, candidate: Floats, simulated: Grade) -> bool:
-        if not (work := self.tuner.proof_work):
-            return self.judge.enclose(candidate[None], [simulated])[0].stage is Stage.PROVED
-        return self.judge.prove(candidate, 2 * work, self.tuner.session.deadline) is not None
 
     def _move_towards(self, target: Floats) -> None:
         """As far as can be adopted, by bisection."""

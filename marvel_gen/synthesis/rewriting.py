@@ -55,6 +55,12 @@ def with_controller(
     return tomlkit.dumps(document)
 
 
+def without_controller(problem: Problem) -> str:
+    document = tomlkit.parse(problem.text)
+    document.pop("controller", None)
+    return tomlkit.dumps(document)
+
+
 def program_value(program: str) -> Item:
     """As TOML. A program of several lines begins on a line of its own."""
     written = tomlkit.string(program, multiline="\n" in program).as_string()

@@ -87,6 +87,12 @@ class Tuner:
                 values[knob] = float(f"{values[knob]:.{digits}g}")
         return self.within_ranges(values)
 
+    def also_proves(self, candidate: Floats, simulated: Grade) -> bool:
+        """Is a candidate whose runs pass proved, with little more work than `best` took?"""
+        if not self.proof_work:
+            return self.judge.enclose(candidate[None], [simulated])[0].stage is Stage.PROVED
+        return self.judge.prove(candidate, 2 * self.proof_work, self.session.deadline) is not None
+
     def population(self, doublings: int = 0) -> int:
         return (6 + int(3 * math.log(len(self.origin)))) << doublings
 

@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import tomlkit
 
 from marvel_gen.dynamics.scaling import build_kernel
 from marvel_gen.dynamics.scenarios import Scenarios
@@ -26,7 +25,7 @@ from marvel_gen.synthesis.judging import Grade, Judge, Stage
 from marvel_gen.synthesis.knobs import find_knobs
 from marvel_gen.synthesis.polishing import polish
 from marvel_gen.synthesis.repairing import tuning_kernel
-from marvel_gen.synthesis.rewriting import retuned, with_controller
+from marvel_gen.synthesis.rewriting import retuned, with_controller, without_controller
 from marvel_gen.synthesis.tuning import Session, Tuner
 from marvel_gen.verification.falsifier import falsify
 from marvel_gen.verification.reachability import Prover, Search
@@ -65,10 +64,8 @@ class Examiner:
         self, problem: Problem, target: Target | None, numbers: Numbers | None, session: Session
     ) -> None:
         self.build, self.session = choose_build(problem, target, numbers, "hard"), session
-        document = tomlkit.parse(problem.text)
-        document.pop("controller", None)
         with located(file=problem.source):
-            self._bare = loads(tomlkit.dumps(document), problem.name)
+            self._bare = loads(without_controller(problem), problem.name)
 
     def examine(self, tree: Tree, work: float = QUICK_WORK) -> Verdict:
         return self._decide(with_controller(self._bare, program=tree.program()), work)
