@@ -59,7 +59,8 @@ class Sketch:
         passing.sort(key=lambda index: (grades[index].shortfall > best.shortfall / 2, sizes[index]))
         # One quick enclosure of a command that jumps is slow, and says little.
         affordable = 0 if self.shape.grammar.discrete else _ENCLOSED_PERIODS // self.judge.steps
-        if len(few := passing[:affordable]) > 1:
+        gentlest = sorted(passing, key=sizes.__getitem__)[:affordable]
+        if len(few := [index for index in passing if index in gentlest]) > 1:
             enclosed = self.judge.enclose(candidates[few], [grades[index] for index in few])
             passing = sorted(few, key=lambda index: enclosed[few.index(index)][:2])
         return np.asarray(candidates[passing[0] if passing else grades.index(best)])
