@@ -26,6 +26,8 @@ class _Style(IntEnum):
 
 
 class _Key(IntEnum):
+    """What a random number is drawn for."""
+
     GENES = 0
     CORNER = 1
     MUTATION = 2
@@ -144,12 +146,14 @@ class Sampled:
         draws = uniform(derive(self.seeds, _Key.SOURCES), step, 2 * parts * len(self._low))
         values = []
         for part, (chance, level) in enumerate(draws.reshape(parts, 2, *self._level.shape)):
-            redrawn = np.where(
-                chance * self._dwell * parts < 1, _favouring_ends(level), self._fractions
-            )
-            square = ((step + part / parts) / self._dwell + 2 * self._level) % 2 < 1
-            pump = rising == (self._level < 0.5)
-            self._fractions = np.choose(self._style, [self._fractions, redrawn, square, pump])
+            is_redrawn = chance * self._dwell * parts < 1
+            by_style = {
+                _Style.STEADY: self._fractions,
+                _Style.RANDOM: np.where(is_redrawn, _favouring_ends(level), self._fractions),
+                _Style.SQUARE: ((step + part / parts) / self._dwell + 2 * self._level) % 2 < 1,
+                _Style.PUMP: rising == (self._level < 0.5),
+            }
+            self._fractions = np.choose(self._style, [by_style[style] for style in _Style])
             values.append(self._values())
         return values
 
