@@ -17,7 +17,7 @@ from marvel_gen.problem.model import Problem
 from marvel_gen.simulation.closed_loop import run_plan
 from marvel_gen.simulation.counterexamples import script_of
 from marvel_gen.simulation.files import read_text
-from marvel_gen.simulation.options import Rig, RigOptions
+from marvel_gen.simulation.options import Rig, RigOptions, require_tolerance
 from marvel_gen.simulation.results import Simulation
 from marvel_gen.simulation.session import Session
 
@@ -49,6 +49,7 @@ def simulate(
     written only if the simulation passes. A large campaign uses all cores, or the `executor`.
     """
     rig = Rig(**options)
+    require_tolerance(tolerance)
     require_apart([problem.path, against], [csv])
     require_apart([problem.path, csv], [record])
     baseline = _read_baseline(against, tolerance) if against else None

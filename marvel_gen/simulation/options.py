@@ -1,9 +1,10 @@
-"""The choices of which code a simulation runs, and on what."""
+"""The choices that campaigns and replays share."""
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import TypedDict
 
+from marvel_gen.errors import InputError
 from marvel_gen.outputs import Location
 from marvel_gen.problem.model import Branches, Numbers, Target
 
@@ -43,3 +44,9 @@ class RigOptions(TypedDict, total=False):
     patience: float
     baud: int
     executor: Executor | None
+
+
+def require_tolerance(tolerance: float | None) -> None:
+    if tolerance is not None and not 0 <= tolerance < 1:
+        fix = "It is a share of each signal's largest magnitude, such as 1e-3."
+        raise InputError("the tolerance must be from 0 to below 1", fix)

@@ -24,7 +24,7 @@ from marvel_gen.program.counts import FIXED
 from marvel_gen.simulation.closed_loop import run_plan
 from marvel_gen.simulation.counterexamples import read_counterexample
 from marvel_gen.simulation.files import csv_writer, read_text, rescue
-from marvel_gen.simulation.options import Rig, RigOptions
+from marvel_gen.simulation.options import Rig, RigOptions, require_tolerance
 from marvel_gen.simulation.results import Simulation
 from marvel_gen.simulation.session import Session
 from marvel_gen.simulation.wire import representable
@@ -44,6 +44,7 @@ def replay(
 
     Commands that the log has too must be within `tolerance` times their largest magnitude.
     """
+    require_tolerance(tolerance)
     require_apart([problem.path, path], [csv])
     text, rig = read_text(path), Rig(**options)
     if Path(path).suffix.lower() == ".json" or text.lstrip().startswith("{"):

@@ -1,8 +1,10 @@
 import csv
 import json
+import math
 import subprocess
 import sys
 import tracemalloc
+from functools import partial
 from xml.etree import ElementTree
 
 import pytest
@@ -61,6 +63,19 @@ def test_a_damaged_recording_is_bad_input(recording, old, new, message):
     recording.write_text(recording.read_text().replace(old, new, 1))
     with pytest.raises(marvel_gen.InputError, match=message):
         quick(against=recording)
+
+
+@pytest.mark.parametrize("tolerance", [-0.1, 1, math.inf, math.nan])
+def test_a_tolerance_that_means_nothing_is_refused(recording, tmp_path, tolerance):
+    (log := tmp_path / "log.csv").write_text("depth,inflow\n0.5,99\n")
+    for call in (
+        partial(quick, record=tmp_path / "new.rec"),
+        partial(quick, against=recording),
+        partial(replay, PROBLEM, log, device="kernel"),
+    ):
+        with pytest.raises(marvel_gen.InputError, match="tolerance must be"):
+            call(tolerance=tolerance)
+    assert not (tmp_path / "new.rec").exists()
 
 
 def test_an_output_never_replaces_an_input(recording):
