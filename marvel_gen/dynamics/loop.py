@@ -82,7 +82,12 @@ class Loop:
         problem, plant, add = self.problem, self.problem.plant, self.add_row
         add("1", Kind.SOURCE, Fraction(1))
         self.states = {name: add(name, Kind.STATE) for name in problem.states}
-        self.parameters = {n: add(n, Kind.PARAMETER, *p.range) for n, p in plant.parameters.items()}
+        self.parameters = {
+            name: add(name, Kind.PARAMETER, *p.range)
+            for name, p in plant.parameters.items()
+            # On sets a known one is a plain number, which keeps a linear plant linear.
+            if self.for_points or p.range.low < p.range.high or p.hold is not None
+        }
         self.memory = {
             m.name: add(m.name, Kind.STORED, Fraction(m.initial)) for m in self.kernel.memory
         }
@@ -126,6 +131,8 @@ class Loop:
         plain = self.inputs | self.parameters | self.states | {"step": self.step}
         if name in plain:
             return row(plain[name])
+        if known := self.problem.plant.parameters.get(name):
+            return row(ONE).scaled(known.range.low)
         scalings = {memory.name: memory.scaling for memory in self.kernel.memory}
         return as_real(row(self.memory[name]), scalings[name])
 

@@ -29,9 +29,12 @@ def reason(model: Model, attempts: list[Attempt], exhausted: bool) -> str:
     when = f"At sample {at} (t = {at * float(model.problem.plant.period):.6g})"
     if not failed.claim.initial:
         when = f"{at} samples after a jump"
-    first_try = "a spec with more margin" if exhausted else "a longer --timeout"
-    advice = f"Try {first_try}, narrower ranges, or `marvel-gen repair`."
-    return f"{when} {obstacle}.{_growth(model, failed, at)} No counterexample was found. {advice}"
+    more_time = "" if exhausted else "more time (--timeout 600), "
+    return (
+        f"{when} {obstacle}.{_growth(model, failed, at)} Finer enclosures failed too, and no "
+        f"counterexample was found. Try {more_time}a spec with more margin, narrower ranges, or "
+        "`marvel-gen repair`."
+    )
 
 
 def _obstacle(model: Model, attempt: Attempt) -> tuple[int, str]:

@@ -2,9 +2,8 @@
 
 import heapq
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property, partial
-from itertools import product
 from typing import NamedTuple
 
 from marvel_gen.dynamics.tape import Floats
@@ -12,24 +11,16 @@ from marvel_gen.parallel.crew import Crew
 from marvel_gen.parallel.shipping import built_once
 from marvel_gen.problem.model import Problem
 from marvel_gen.program.kernel import Kernel
-from marvel_gen.verification import logs
-from marvel_gen.verification.arguments import arguments, initial_claim
+from marvel_gen.verification import efforts, logs
+from marvel_gen.verification.arguments import Argument, arguments, initial_claim
 from marvel_gen.verification.attempts import Attempt, Attempter, Claim, all_proved
+from marvel_gen.verification.efforts import QUICK, Ladder
 from marvel_gen.verification.lookahead import Lookahead, Rival
 from marvel_gen.verification.model import Model
-from marvel_gen.verification.sets.facets import MAX_FACETS
 from marvel_gen.verification.sets.layout import Effort
 from marvel_gen.verification.splitting import Cover, Halving, Supply
 from marvel_gen.verification.tasks import Task, Working
 
-QUICK = Effort(5e-4, coarsest=0, headroom=5, refinements=2, symbols=12, pieces=1, cuts=False)
-FINE = Effort(5e-5, coarsest=0, headroom=7, refinements=4, symbols=24, pieces=1, cuts=False)
-FINER = Effort(2e-6, coarsest=2, headroom=10, refinements=7, symbols=48, pieces=1, cuts=False)
-FINEST = Effort(5e-8, coarsest=5, headroom=16, refinements=10, symbols=96, pieces=1, cuts=False)
-CUTTING = QUICK._replace(symbols=6, cuts=True)
-_PIECES = 32, 128, 512, 1536
-_ROUND_PIECES = 4, 16
-_FEWEST_PIECES_WITH_JUMPS = 32
 _HEAD_START = 4  # how many times more work an effort waits for than one of the rank before
 _AFTER_INDUCTION_OVER_JUMPS = 3  # ranks
 # So many times less work for an effort: until the one below has failed, and until it has a part.
@@ -88,9 +79,8 @@ class Prover:
         ]
 
     def adapted(self, claim: Claim, effort: Effort) -> Effort:
-        """Runs that jumped at different times need pieces of their own."""
-        if len(self.model.loop.timers) > claim.collects:
-            return effort._replace(pieces=max(effort.pieces, _FEWEST_PIECES_WITH_JUMPS))
+        if _follows_jumps(self.model, claim.collects):
+            return effort._replace(pieces=max(effort.pieces, efforts.FEWEST_PIECES_WITH_JUMPS))
         return effort
 
 
@@ -204,11 +194,9 @@ class Search:
             return self.first
         turns: list[_Turn] = []
         supply = Lookahead(self.crew, partial(_rivals, turns)).supply if self.crew else Cover.extend
-        for ladder, argument in product(map(list, self._ladders()), prover.arguments):
+        for argument, ladder in self._ladders():
             below = None
             for rank, effort in ladder:
-                if self.first[0].claim.collects and argument is not prover.arguments[0]:
-                    rank += _AFTER_INDUCTION_OVER_JUMPS
                 splitter = Splitter(prover, effort, constants, supply)
                 due, task = _HEAD_START**rank * self.spent, Task(argument(splitter))
                 heapq.heappush(turns, _Turn(due, len(turns), rank, splitter, below, task))
@@ -224,14 +212,20 @@ class Search:
             yield work
         return None
 
-    def _ladders(self) -> Iterator[Iterable[tuple[int, Effort]]]:
-        """Efforts with their ranks: the higher, the later one starts and the less it gets."""
-        yield (0, QUICK), (1, FINE), (3, FINER), (5, FINEST)
-        model = self.prover.model
-        if model.fences:
-            lowest = 0 if any(attempt.forked for attempt in self.first) else 1
-            rounded = [CUTTING._replace(pieces=n, facets=MAX_FACETS) for n in _ROUND_PIECES]
-            yield enumerate(rounded + [CUTTING._replace(pieces=n) for n in _PIECES], lowest)
-            yield enumerate([FINER._replace(pieces=n, cuts=True) for n in _PIECES], lowest + 4)
-        if model.loop.timers:
-            yield enumerate([QUICK._replace(pieces=n, facets=MAX_FACETS) for n in _PIECES[1:]], 1)
+    def _ladders(self) -> Iterator[tuple[Argument, Ladder]]:
+        model, by_jumps = self.prover.model, self.first[0].claim.collects
+        forked = any(attempt.forked for attempt in self.first)
+        for index, argument in enumerate(self.prover.arguments):
+            collects = by_jumps and index == 0
+            lowest = _AFTER_INDUCTION_OVER_JUMPS if by_jumps and not collects else 0
+            yield argument, efforts.finer(lowest)
+            if model.fences:
+                for ladder in efforts.cutting(lowest + (not forked)):
+                    yield argument, ladder
+            if _follows_jumps(model, collects):
+                yield argument, efforts.with_jumps(lowest + 1)
+
+
+def _follows_jumps(model: Model, collects: bool) -> bool:
+    """Whether runs that jump at different times need pieces of their own."""
+    return len(model.loop.timers) > collects

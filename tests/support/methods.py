@@ -10,7 +10,8 @@ import numpy as np
 
 from marvel_gen.verification import conclusions
 from marvel_gen.verification.attempts import all_proved
-from marvel_gen.verification.reachability import FINE, FINER, FINEST, QUICK, Search, Splitter
+from marvel_gen.verification.efforts import CUTTING, FINE, FINER, FINEST, QUICK
+from marvel_gen.verification.reachability import Search, Splitter
 from marvel_gen.verification.results import Flowpipe, Verification
 from marvel_gen.verification.smt.engine import prove_exactly
 from marvel_gen.verification.tasks import Task
@@ -23,11 +24,11 @@ EFFORTS = {
     "finest": FINEST._replace(coarsest=3, headroom=2),
     "few symbols": QUICK._replace(symbols=2),
     "2 pieces": QUICK._replace(pieces=2, cuts=True),
-    "4 pieces": QUICK._replace(symbols=6, pieces=4, cuts=True),
-    "1 round piece": QUICK._replace(symbols=6, cuts=True, facets=6),
-    "4 round pieces": QUICK._replace(symbols=6, pieces=4, cuts=True, facets=6),
-    "24 pieces": QUICK._replace(symbols=6, pieces=24, cuts=True),
-    "96 pieces": QUICK._replace(symbols=6, pieces=96, cuts=True),
+    "4 pieces": CUTTING._replace(pieces=4),
+    "1 round piece": CUTTING._replace(facets=6),
+    "4 round pieces": CUTTING._replace(pieces=4, facets=6),
+    "24 pieces": CUTTING._replace(pieces=24),
+    "96 pieces": CUTTING._replace(pieces=96),
     "16 finer pieces": FINER._replace(headroom=2, pieces=16, cuts=True),
 }
 _WORK_OF_A_TURN = 100_000  # in Python
