@@ -1,11 +1,11 @@
 """Carries a piece through one period of an ODE, choosing steps and watching `safe`."""
 
 from marvel_gen.dynamics.jit import compiled
-from marvel_gen.dynamics.tape import Floats, Tape
+from marvel_gen.dynamics.tape import Floats
 from marvel_gen.verification.sets import forms as form
 from marvel_gen.verification.sets import intervals, stepping
 from marvel_gen.verification.sets.intervals import INFINITY, Interval
-from marvel_gen.verification.sets.layout import Effort, Pool, StepSpace, System, Tally
+from marvel_gen.verification.sets.layout import Effort, Ode, Pool, StepSpace, System, Tally
 from marvel_gen.verification.sets.machine import INTERVALS_ONLY, Machine, Outcome
 from marvel_gen.verification.sets.pieces import copy_rows, make_room, work_of
 from marvel_gen.verification.sets.record import Columns, include, include_margins, least_margin
@@ -13,6 +13,7 @@ from marvel_gen.verification.sets.stepping import Note
 
 FINEST = 18  # a phase has at most 2^FINEST steps
 _WHOLE = 1 << FINEST
+_FINE = Outcome.FINE.value
 _GUESSES = 3  # at one step length
 _HALVINGS_FOR_ACCURACY = 3  # in one step: from rest, no step is accurate relative to its own box
 _COARSEN_BELOW = 1.0 / 48.0  # of the tolerance: doubling a step multiplies its error by 32
@@ -26,18 +27,12 @@ def _time(phases: Floats, phase: int, position: int) -> Interval:
 
 @compiled
 def _tube_is_safe(
-    machine: Machine,
-    safe: Tape,
-    relates: bool,
-    pool: Pool,
-    space: StepSpace,
-    piece: Floats,
-    width: int,
-    elapsed: int,
+    machine: Machine, system: System, pool: Pool, space: StepSpace, piece: Floats, width: int
 ) -> bool:
     """Leaves the margins in the registers. Only a spec that relates rows needs more than a box."""
-    registers, span = pool.registers, form.bounds(space.boxes, elapsed)
-    if relates:
+    safe, elapsed, registers = system.safe, system.rows.elapsed, pool.registers
+    span = form.bounds(space.boxes, elapsed)
+    if system.safe_relates:
         copy_rows(registers, piece, len(piece), width)
         width = form.new_column(registers, len(piece), width)
         stepping.sweep(machine, space, piece, registers, width)
@@ -70,6 +65,82 @@ def _move_on(space: StepSpace, piece: Floats, width: int, entry: Floats, column:
 
 
 @compiled
+def _enclose(
+    machine: Machine,
+    system: System,
+    effort: Effort,
+    pool: Pool,
+    space: StepSpace,
+    piece: int,
+    span: Interval,
+    h: float,
+    expanded: bool,
+) -> tuple[int, float]:
+    """Guess tubes for a step until one holds. Returns the outcome, and `validate`'s error."""
+    ode, forms, width = system.ode, pool.pieces[piece], pool.widths[piece]
+    outcome, error = _FINE, INFINITY
+    for guess in range(_GUESSES):
+        stepping.load_bounds(space.boxes, forms, system.rows.elapsed, span)
+        if ode.kinks.outputs > 0 or not (expanded or guess > 0):
+            outcome = stepping.expand(machine, ode, space, forms, width, h)
+            pool.tallies[Tally.WORK.value] += work_of(ode.coefficients, 2 * space.local.shape[1])
+        if outcome == _FINE:
+            error = stepping.validate(machine, ode, space, forms, h, effort.tolerance)
+            pool.tallies[Tally.WORK.value] += (
+                work_of(ode.remainder, 0) + width * len(space.notes) ** 2
+            )
+        if error < INFINITY or _is_final(outcome, ode):
+            break
+    return outcome, error
+
+
+@compiled
+def _is_final(outcome: int, ode: Ode) -> bool:
+    """Only with kinks may a failure come from the guess, and go away with a shorter step."""
+    return outcome == Outcome.EMPTY.value or (outcome != _FINE and ode.kinks.outputs == 0)
+
+
+@compiled
+def _try_lengths(
+    machine: Machine,
+    system: System,
+    effort: Effort,
+    pool: Pool,
+    space: StepSpace,
+    piece: int,
+    phase: int,
+    position: int,
+    longest: int,
+) -> tuple[int, int, int, bool]:
+    """Halve a step from level `longest` until it is valid and, within limits, accurate and safe.
+
+    Returns the outcome, the level, the width of `space.after`, and whether twice as long may do.
+    """
+    ode, forms, first = system.ode, pool.pieces[piece], pool.tallies[Tally.FIRST_LEVEL.value]
+    finest = min(FINEST, first + effort.headroom) if first >= 0 else FINEST
+    for_accuracy = min(finest, longest + _HALVINGS_FOR_ACCURACY)
+    for_safety = min(finest, max(first, effort.coarsest) + effort.refinements)
+    outcome, refinements, start = _FINE, 0, _time(ode.phases, phase, position)[0]
+    for level in range(longest, max(finest, longest) + 1):
+        span = start, _time(ode.phases, phase, position + (_WHOLE >> level))[1]
+        h = ode.phases[phase, 3] / (1 << level)
+        outcome, error = _enclose(
+            machine, system, effort, pool, space, piece, span, h, level > longest
+        )
+        if _is_final(outcome, ode):
+            break
+        if error < INFINITY and (error <= 1.0 or level >= for_accuracy):
+            width = stepping.advance(machine, ode, space, forms, pool.widths[piece], h)
+            if _tube_is_safe(machine, system, pool, space, forms, width) or level >= for_safety:
+                pool.tallies[Tally.FIRST_LEVEL.value] = first if first >= 0 else level - refinements
+                return _FINE, level, width, error < _COARSEN_BELOW and refinements == 0
+            refinements += 1
+        for state in range(len(space.notes)):
+            form.clear(space.notes, state, Note.REACH.value, Note.SWING.value)
+    return (Outcome.STEP_FAILED.value if outcome == _FINE else outcome), longest, 0, False
+
+
+@compiled
 def integrate(
     machine: Machine,
     system: System,
@@ -80,75 +151,26 @@ def integrate(
     entry: Floats,
     columns: Columns,
 ) -> int:
-    """Log the tubes and their margins in `entry`. Steps are a phase's length over powers of 2."""
-    ode, rows, tallies = system.ode, system.rows, pool.tallies
-    forms, notes = pool.pieces[piece], space.notes
-    for phase in range(len(ode.phases)):
-        position, level = 0, max(tallies[Tally.LEVELS.value + phase], effort.coarsest)
-        first_level, guesses, refinements, expanded = level, 0, 0, False
+    """Log the tubes and their margins in `entry`. A step is its phase's length over 2^level."""
+    phases, rows, forms = system.ode.phases, system.rows, pool.pieces[piece]
+    for phase in range(len(phases)):
+        position, level = 0, max(pool.tallies[Tally.LEVELS.value + phase], effort.coarsest)
         while position < _WHOLE:
-            if tallies[Tally.FIRST_LEVEL.value] >= 0:
-                finest = min(FINEST, tallies[Tally.FIRST_LEVEL.value] + effort.headroom)
-            else:
-                finest = FINEST
-            if not expanded:
-                make_room(pool, piece, machine.space)
-            width, now = pool.widths[piece], _time(ode.phases, phase, position)
-            span = now[0], _time(ode.phases, phase, position + (_WHOLE >> level))[1]
-            h = ode.phases[phase, 3] / (1 << level)
-            form.set_interval(forms, rows.pending, stepping.note(ode.phases, phase, 4), width)
-            form.set_interval(forms, rows.elapsed, now, width)
-            stepping.load_bounds(space.boxes, forms, rows.elapsed, span)
-
-            outcome, error = Outcome.FINE.value, INFINITY
-            if not expanded or ode.kinks.outputs > 0:
-                outcome = stepping.expand(machine, ode, space, forms, width, h)
-                tallies[Tally.WORK.value] += work_of(ode.coefficients, 2 * space.local.shape[1])
-                expanded = True
-            if outcome == Outcome.FINE.value:
-                error = stepping.validate(machine, ode, space, forms, h, effort.tolerance)
-                tallies[Tally.WORK.value] += work_of(ode.remainder, 0) + width * len(notes) ** 2
-            elif outcome == Outcome.EMPTY.value or ode.kinks.outputs == 0:
+            make_room(pool, piece, machine.space)
+            width = pool.widths[piece]
+            form.set_interval(forms, rows.pending, stepping.note(phases, phase, 4), width)
+            form.set_interval(forms, rows.elapsed, _time(phases, phase, position), width)
+            outcome, level, width, was_easy = _try_lengths(
+                machine, system, effort, pool, space, piece, phase, position, level
+            )
+            if outcome != _FINE:
                 return outcome
-            guesses += 1
-            if not error < INFINITY and guesses < _GUESSES:
-                continue
-            accepted = error < INFINITY
-            if error > 1.0 and level < min(finest, first_level + _HALVINGS_FOR_ACCURACY):
-                accepted = False
-            if accepted:
-                width = stepping.advance(machine, ode, space, forms, width, h)
-                safe = _tube_is_safe(
-                    machine,
-                    system.safe,
-                    system.safe_relates,
-                    pool,
-                    space,
-                    forms,
-                    width,
-                    rows.elapsed,
-                )
-                first_refinable = max(tallies[Tally.FIRST_LEVEL.value], effort.coarsest)
-                if not safe and level < min(finest, first_refinable + effort.refinements):
-                    accepted, refinements = False, refinements + 1
-            if not accepted:
-                if level >= finest:
-                    return outcome if outcome != Outcome.FINE.value else Outcome.STEP_FAILED.value
-                level, guesses = level + 1, 0
-                for state in range(len(notes)):
-                    form.clear(notes, state, Note.REACH.value, Note.SWING.value)
-                continue
-
             include_margins(machine, system.safe, pool.registers, entry, columns.safe)
             pool.widths[piece] = _move_on(space, forms, width, entry, columns.tube)
             if pool.widths[piece] == 0:
                 return Outcome.EMPTY.value
-            if tallies[Tally.FIRST_LEVEL.value] < 0:
-                tallies[Tally.FIRST_LEVEL.value] = level - refinements
             position += _WHOLE >> level
-            aligned = position % (2 * _WHOLE >> level) == 0
-            if error < _COARSEN_BELOW and aligned and level > effort.coarsest and refinements == 0:
+            if was_easy and level > effort.coarsest and position % (2 * _WHOLE >> level) == 0:
                 level -= 1
-            first_level, guesses, refinements, expanded = level, 0, 0, False
-        tallies[Tally.LEVELS.value + phase] = level
-    return Outcome.FINE.value
+        pool.tallies[Tally.LEVELS.value + phase] = level
+    return _FINE

@@ -12,6 +12,7 @@ from marvel_gen.verification.sets.reduction import reduce_symbols
 from marvel_gen.verification.sets.sheared import ShearedBox
 
 MAX_PATHS = 4096
+_FINE, _EMPTY = Outcome.FINE.value, Outcome.EMPTY.value
 
 
 @compiled
@@ -81,53 +82,86 @@ def _store(code: Integers, tape: Tape, piece: Floats, registers: Floats, width: 
 
 
 @compiled
-def _run_piece(machine: Machine, stage: Stage, pool: Pool, piece: int, cuts: bool) -> int:
-    """Where the piece forks, a first pass over the paths counts them and takes their moments.
+def _run_path(machine: Machine, tape: Tape, pool: Pool, piece: int, cuts: bool) -> tuple[int, int]:
+    """Along `machine.path`, and leaving the piece as it is. Returns the outcome and the width."""
+    outcome, width = run(
+        machine, tape, pool.registers, pool.pieces.shape[1], load(pool, piece), cuts
+    )
+    pool.tallies[Tally.WORK.value] += work_of(tape, width)
+    return outcome, width
 
-    A second pass makes each path a piece, or joins them: the piece then keeps its own rows, and
-    each output becomes its regression on them plus what is left over on any path. Both passes
-    start from the same piece, so they meet the same paths. An empty `machine.path` means no fork.
-    """
-    tape, registers, tallies = stage.tape, pool.registers, pool.tallies
-    forms, rows, space = pool.pieces[piece], pool.pieces.shape[1], machine.space
-    box = ShearedBox(stage.joined, pool.box.shear, pool.box.residuals, pool.box.ranges)
-    paths, tried, first_pass, apart = 0, 0, True, False
-    machine.path[0] = 0
+
+@compiled
+def _survey_paths(
+    machine: Machine, stage: Stage, pool: Pool, piece: int, cuts: bool, outcome: int, width: int
+) -> tuple[int, int]:
+    """Take the moments of the path just run, and of all later ones. Counts those that runs take."""
+    paths = 0
+    for _ in range(MAX_PATHS):
+        if outcome > _EMPTY:
+            return outcome, paths
+        if outcome == _FINE:
+            approximate(pool.registers, stage.tape.registers, machine.fences, width)
+            sheared.add_moments(pool.moments, paths, pool.registers, stage.joined, width)
+            paths += 1
+        if not next_path(machine.path):
+            return (_FINE if paths else _EMPTY), paths
+        outcome, width = _run_path(machine, stage.tape, pool, piece, cuts)
+    return Outcome.TOO_MANY_PATHS.value, paths
+
+
+@compiled
+def _cut(machine: Machine, tape: Tape, pool: Pool, piece: int) -> int:
+    """Add a piece for each path. That leaves this one EMPTY."""
     while True:
-        outcome, width = run(machine, tape, registers, rows, load(pool, piece), cuts)
-        tallies[Tally.WORK.value] += work_of(tape, width)
-        tried += first_pass
-        if outcome > Outcome.EMPTY.value or tried > MAX_PATHS:
-            return outcome if tried <= MAX_PATHS else Outcome.TOO_MANY_PATHS.value
-        if outcome == Outcome.FINE.value:
-            if machine.path[0] == 0 or apart:
-                to = tallies[Tally.PIECES.value] if apart else piece
-                tallies[Tally.PIECES.value] += apart
-                pool.widths[to] = _store(machine.code, tape, pool.pieces[to], registers, width)
-                if not apart:
-                    return Outcome.FINE.value
-            elif first_pass:
-                approximate(registers, tape.registers, machine.fences, width)
-                sheared.add_moments(pool.moments, paths, registers, box.rows, width)
-                paths += 1
-            else:
-                sheared.cover(box, registers, width, machine)
-        if next_path(machine.path):
-            continue
-        if not first_pass or paths == 0:
-            break
-        tallies[Tally.FORKS.value] += 1
-        first_pass = False
-        apart = cuts and paths <= len(pool.pieces) - tallies[Tally.PIECES.value]
-        sheared.fit(box, pool.moments, paths, stage.regressors, len(box.rows), 0.0)
-    if apart or paths == 0:
-        return Outcome.EMPTY.value
+        outcome, width = _run_path(machine, tape, pool, piece, True)
+        if outcome == _FINE:
+            new = pool.tallies[Tally.PIECES.value]
+            pool.tallies[Tally.PIECES.value] += 1
+            pool.widths[new] = _store(machine.code, tape, pool.pieces[new], pool.registers, width)
+        if outcome > _EMPTY or not next_path(machine.path):
+            return max(outcome, _EMPTY)
+
+
+@compiled
+def _join(machine: Machine, stage: Stage, pool: Pool, piece: int, cuts: bool, paths: int) -> int:
+    """Each output becomes its regression on the piece's rows, plus what any path leaves over."""
+    tape, registers = stage.tape, pool.registers
+    box = ShearedBox(stage.joined, pool.box.shear, pool.box.residuals, pool.box.ranges)
+    sheared.fit(box, pool.moments, paths, stage.regressors, len(box.rows), 0.0)
+    more = True
+    while more:
+        outcome, width = _run_path(machine, tape, pool, piece, cuts)
+        if outcome > _EMPTY:
+            return outcome
+        if outcome == _FINE:
+            sheared.cover(box, registers, width, machine)
+        more = next_path(machine.path)
     width = load(pool, piece)
     for i in range(stage.regressors, len(box.rows)):
         width = form.new_column(registers, tape.registers, width)
-        sheared.rebuild_row(box, i, registers, width - 1, width, space)
-    pool.widths[piece] = _store(machine.code, tape, forms, registers, width)
-    return Outcome.FINE.value
+        sheared.rebuild_row(box, i, registers, width - 1, width, machine.space)
+    pool.widths[piece] = _store(machine.code, tape, pool.pieces[piece], registers, width)
+    return _FINE
+
+
+@compiled
+def _run_piece(machine: Machine, stage: Stage, pool: Pool, piece: int, cuts: bool) -> int:
+    """A piece that forks is cut or joined. Both meet the very paths that the survey did."""
+    machine.path[0] = 0
+    outcome, width = _run_path(machine, stage.tape, pool, piece, cuts)
+    if machine.path[0] == 0:
+        if outcome == _FINE:
+            forms = pool.pieces[piece]
+            pool.widths[piece] = _store(machine.code, stage.tape, forms, pool.registers, width)
+        return outcome
+    outcome, paths = _survey_paths(machine, stage, pool, piece, cuts, outcome, width)
+    if outcome != _FINE:
+        return outcome
+    pool.tallies[Tally.FORKS.value] += 1
+    if cuts and paths <= len(pool.pieces) - pool.tallies[Tally.PIECES.value]:
+        return _cut(machine, stage.tape, pool, piece)
+    return _join(machine, stage, pool, piece, cuts, paths)
 
 
 @compiled
@@ -135,8 +169,8 @@ def run_stage(machine: Machine, stage: Stage, pool: Pool, cuts: bool) -> int:
     for piece in range(pool.tallies[Tally.PIECES.value] - 1, -1, -1):
         make_room(pool, piece, machine.space)
         outcome = _run_piece(machine, stage, pool, piece, cuts)
-        if outcome == Outcome.EMPTY.value:
+        if outcome == _EMPTY:
             drop_piece(pool, piece)
-        elif outcome != Outcome.FINE.value:
+        elif outcome != _FINE:
             return outcome
-    return Outcome.FINE.value
+    return _FINE
