@@ -22,7 +22,7 @@ from marvel_gen.verification.sets.intervals import (
 LOW, HIGH, ERROR, RADIUS, CENTRE, FIRST_TERM = range(6)  # RADIUS bounds the terms' absolute sum
 MAX_COLUMNS = 1 << 13
 # A sum of n products, in any order, errs by less than n*2^-53 of their absolute sum.
-ROUNDING = 2.0**-44  # for the at most 256 products behind one coefficient
+ROUNDING = 2.0**-41  # for one coefficient: a product from each row, of under MAX_COLUMNS/2
 GROWTH = 1.0 + 2.0**-38  # for a sum of magnitudes over all columns
 UNDERFLOW = 1e-150  # far above what underflow can lose, and its square is still normal
 EVERYTHING = (-INFINITY, INFINITY)
