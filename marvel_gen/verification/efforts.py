@@ -6,8 +6,8 @@ from marvel_gen.verification.sets.layout import Effort
 # Each effort has a rank: the higher, the later it starts and the less work it gets.
 Ladder = list[tuple[int, Effort]]
 
-QUICK = Effort(5e-4, coarsest=0, headroom=5, refinements=2, symbols=12, pieces=1, cuts=False)
-FINE = Effort(5e-5, coarsest=0, headroom=7, refinements=4, symbols=24, pieces=1, cuts=False)
+QUICK = Effort(5e-4, coarsest=0, headroom=5, refinements=2, symbols=18, pieces=1, cuts=False)
+FINE = Effort(5e-5, coarsest=0, headroom=7, refinements=4, symbols=32, pieces=1, cuts=False)
 FINER = Effort(2e-6, coarsest=2, headroom=10, refinements=7, symbols=48, pieces=1, cuts=False)
 FINEST = Effort(5e-8, coarsest=5, headroom=16, refinements=10, symbols=96, pieces=1, cuts=False)
 CUTTING = QUICK._replace(symbols=6, cuts=True)

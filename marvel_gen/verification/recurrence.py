@@ -26,6 +26,7 @@ from marvel_gen.verification.tasks import Working
 Cover = dict[bytes, ShearedBox]  # by the bounds of the mode rows
 _SHORTEST_LEAD = 16
 _PATIENCE = 0.25, 0.5, 1, 2  # for each X, in multiples of N; it then grows, or a later N is tried
+_STILL_SHRINKING = 0.9  # of how far the flow from X is unsafe, as it gets half as long again
 _PADDING = 0.15  # of a box's width, on each side
 
 
@@ -89,11 +90,16 @@ def _returns(flow: Flow, cover: Cover, onto: Cover, longest: int) -> Working[int
 
 def _safe_stretch(flow: Flow, length: int, lead: int) -> Working[int | None]:
     """Where `length` proved periods start: not as early as may be, where margins are still 0."""
+    shortfall = math.inf
     while True:
         failures = np.flatnonzero(logs.unproved(flow.model, flow.log, flow.aim))
         start = max(2 * (int(failures.max(initial=-1)) + 1), lead // 4)
         if len(flow.log) >= start + length:
             return start
+        latest = logs.safe_margins(flow.model, flow.log[-length:])
+        before, shortfall = shortfall, -latest.min(initial=0.0)
+        if shortfall > _STILL_SHRINKING * before > 0:
+            return None
         periods = max(start + length, len(flow.log) * 3 // 2)
         if start > 8 * lead or not (yield from flow.extend(periods, stop_early=False)):
             return None

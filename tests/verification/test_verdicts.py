@@ -175,6 +175,44 @@ PAIRS = {
         forever("since(r) < 0.7 or abs(x - r) < 0.07"),
         forever("since(r) < 0.7 or abs(x - r) < 0.015"),
     ),
+    "a setpoint and a load that both jump": (
+        {
+            "ode": {"x": "u - load"},
+            "initial": {"x": "r"},
+            "parameters": {name: {"range": [0, 1], "hold": 1} for name in ("r", "load")},
+            "sensors": {"error": "r - x"},
+            "program": "total += 4*error\nu = 8*error + total",
+            "memory": {"total": 0},
+        },
+        forever("since(r) < 0.9 or since(load) < 0.9 or abs(x - r) < 0.004"),
+        forever("since(r) < 0.9 or abs(x - r) < 0.095"),
+    ),
+    "an integrator that stops at the limits": (
+        {
+            "ode": {"v": "u - 0.05*v + slope"},
+            "initial": {"v": [-5, -3]},
+            "disturbances": {"slope": [-0.2, 0.2]},
+            "program": "u = total - 0.5*v\nif -0.25 < u < 1.75:\n    total -= 0.0125*v",
+            "memory": {"total": 0},
+            "actuators": {"u": {"limits": [-0.25, 1.75]}},
+            "steps": 300,
+        },
+        forever("t < 20 or abs(v) < 1.15"),
+        forever("t < 20 or abs(v) < 0.375"),
+    ),
+    "an uncertain spring, seen through noise": (
+        {
+            "ode": {"x": "v", "v": "k*(y - x) + u", "y": "w", "w": "k*(x - y) + 0.3*(v - w)"},
+            "initial": {"x": [-0.1, 0.1], "v": 0, "y": [-0.1, 0.1], "w": 0},
+            "parameters": {"k": [8, 12]},
+            "sensors": {"x": {"noise": 0.01}, "v": {"noise": 0.01}},
+            "program": "u = -6*x - 5*v",
+            "period": 0.02,
+            "steps": 400,
+        },
+        "t < 7 or abs(y) < 0.035",
+        "t < 7 or abs(y) < 0.017",
+    ),
 }
 
 
@@ -242,6 +280,12 @@ def test_a_proof_carries_its_readings_and_its_horizon():
 
 def test_the_loss_is_how_far_the_worst_run_misses():
     assert verify(problem({"final": "x <= 0.5"}, **DECAY)).loss == pytest.approx(0.23576, rel=1e-3)
+
+
+def test_a_loop_too_large_for_the_rounding_bounds_is_refused():
+    sensors = {f"late{i}": {"value": "x", "delay": 100} for i in range(20)}
+    with pytest.raises(marvel_gen.InputError, match="too many delayed samples"):
+        verify(problem("x <= 2", **DECAY, sensors=sensors))
 
 
 def test_no_time_is_no_proof():
