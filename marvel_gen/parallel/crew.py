@@ -1,7 +1,7 @@
 """Jobs on a `concurrent.futures` executor, which is not relied on to finish them.
 
 A job is a call whose result depends on its arguments alone. One that is lost, cancelled or failed
-is made again by the caller. So an executor changes how long a result takes, and nothing else.
+is made again by the caller. A result that does arrive is trusted to be that call's.
 """
 
 import logging
