@@ -3,6 +3,7 @@ import sysconfig
 
 import pytest
 from hypothesis import settings
+from support.cli import marvel_gen_cli  # noqa: F401
 
 # The environment need not be activated for its programs to be found.
 os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]

@@ -3,7 +3,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from support.cli import marvel_gen_cli  # noqa: F401
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "extraction"
 

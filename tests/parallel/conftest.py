@@ -1,2 +1,1 @@
-from support.cli import marvel_gen_cli  # noqa: F401
 from support.executors import eager  # noqa: F401

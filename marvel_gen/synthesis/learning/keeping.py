@@ -27,13 +27,8 @@ _KEPT_GAIN = 0.97  # of the reward that was gained, by a shorter program
 
 def proves(tuner: Tuner, candidate: Floats) -> bool:
     """With little more work than `tuner.best` took."""
-    judge = tuner.judge
-    [grade] = judge.simulate(candidate[None], everything=True)
-    if grade.stage is not Stage.UNTRIED:
-        return False
-    if not tuner.proof_work:
-        return judge.enclose(candidate[None], [grade])[0].stage is Stage.PROVED
-    return judge.prove(candidate, 2 * tuner.proof_work, tuner.session.deadline) is not None
+    [grade] = tuner.judge.simulate(candidate[None], everything=True)
+    return grade.stage is Stage.UNTRIED and tuner.also_proves(candidate, grade)
 
 
 class Keeper:
@@ -58,7 +53,7 @@ class Keeper:
     def run(self) -> None:
         tuner, divergence, stale = self.tuner, _DIVERGENCE, 0
         point, lagrangian = tuner.best, Lagrangian()
-        for _ in range(_ITERATIONS * bool(len(point))):
+        for _ in range(_ITERATIONS if len(point) else 0):
             before = self.best
             point = self._step(point, divergence, lagrangian)
             stale = 0 if self.best > before else stale + 1
@@ -122,6 +117,4 @@ class Keeper:
         return self.tuner.within_ranges(short)
 
     def _tables(self, candidates: Floats) -> Floats:
-        tables = np.tile(self.simulator.constants, (len(candidates), 1))
-        tables[:, self._slots.places] = self._slots.constants(candidates)
-        return tables
+        return self._slots.tables(self.simulator.constants, candidates)

@@ -3,17 +3,17 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
-import tomlkit
 
 from marvel_gen.dynamics.tape import Floats
-from marvel_gen.errors import InputError, suggestion
+from marvel_gen.errors import InputError
 from marvel_gen.problem.model import Branches, Numbers, Problem, Target
 from marvel_gen.program.kernel import Build
 from marvel_gen.program.loading import loads
-from marvel_gen.program.lowering import choose_build, controller_of
+from marvel_gen.program.lowering import choose_build, controller_of, require_choice
+from marvel_gen.synthesis import rewriting
 from marvel_gen.synthesis.judging import Stage
 from marvel_gen.synthesis.learning.ensembles import Primitive
 from marvel_gen.synthesis.learning.keeping import Keeper, proves
@@ -56,8 +56,7 @@ def learn(
     says so.
     """
     language = Language(leaves, depth, primitives or {})
-    if method not in get_args(Method):
-        raise InputError(f"`{method}` is not a method", suggestion(method, get_args(Method)))
+    require_choice(method, Method)
     if networks := [name for name, law in language.primitives.items() if not isinstance(law, str)]:
         cause = f"the primitive `{networks[0]}` is no formula, so it cannot be proved or emitted"
         raise InputError(cause, "Use `train`, or make it a program with `marvel-gen extract`.")
@@ -73,10 +72,8 @@ def learn(
 
 
 def without_controller(problem: Problem) -> Problem:
-    document = tomlkit.parse(problem.text)
-    document.pop("controller", None)
     try:
-        return loads(tomlkit.dumps(document), problem.name)
+        return loads(rewriting.without_controller(problem), problem.name)
     except InputError as error:
         fix = "It names memory of the controller that `learn` replaces. Use `repair` to keep that."
         raise InputError(error.cause, fix, file=problem.source, key=error.key) from error

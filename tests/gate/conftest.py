@@ -1,1 +1,0 @@
-from support.cli import marvel_gen_cli  # noqa: F401
