@@ -18,9 +18,9 @@ TOO_TIGHT = {
     "drone_hover": ("abs(roll) <= 0.18", "abs(roll) <= 0.138"),
     "friction_stage": ("abs(position) <= 0.0008", "abs(position) <= 0.0003"),
     "kiln": ("abs(chamber - profile) <= 8", "abs(chamber - profile) <= 5"),
-    "levitation": ("abs(gap - 0.01) <= 1e-5", "abs(gap - 0.01) <= 4e-6"),
+    "levitation": ("abs(gap - 0.01) <= 8e-6", "abs(gap - 0.01) <= 4e-6"),
     "servo": ("abs(angle - setpoint) <= 0.011", "abs(angle - setpoint) <= 0.006"),
-    "sliding_valve": ("abs(position) <= 0.0027", "abs(position) <= 0.0009"),
+    "sliding_valve": ("abs(position) <= 0.002", "abs(position) <= 0.0009"),
     "spindle": ("abs(current) <= 7", "abs(current) <= 6.25"),
     "two_tanks": ("abs(lower - 0.5) <= 0.028", "abs(lower - 0.5) <= 0.018"),
 }
