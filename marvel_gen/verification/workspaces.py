@@ -13,8 +13,8 @@ from marvel_gen.verification.sets.fences import Fences
 from marvel_gen.verification.sets.forms import MAX_COLUMNS
 from marvel_gen.verification.sets.layout import Effort, Pool, StepSpace, Tally
 from marvel_gen.verification.sets.machine import Machine
+from marvel_gen.verification.sets.notes import Note
 from marvel_gen.verification.sets.sheared import Moments, ShearedBox
-from marvel_gen.verification.sets.stepping import Note
 
 _MAX_FORKS = 1024
 _MAX_CROSSED = 4

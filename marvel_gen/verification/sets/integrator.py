@@ -7,9 +7,9 @@ from marvel_gen.verification.sets import intervals, stepping
 from marvel_gen.verification.sets.intervals import INFINITY, Interval
 from marvel_gen.verification.sets.layout import Effort, Ode, Pool, StepSpace, System, Tally
 from marvel_gen.verification.sets.machine import INTERVALS_ONLY, Machine, Outcome
+from marvel_gen.verification.sets.notes import Note, note
 from marvel_gen.verification.sets.pieces import copy_rows, make_room, work_of
 from marvel_gen.verification.sets.record import Columns, include, include_margins, least_margin
-from marvel_gen.verification.sets.stepping import Note
 
 FINEST = 18  # a phase has at most 2^FINEST steps
 _WHOLE = 1 << FINEST
@@ -21,7 +21,7 @@ _COARSEN_BELOW = 1.0 / 48.0  # of the tolerance: doubling a step multiplies its 
 
 @compiled
 def _time(phases: Floats, phase: int, position: int) -> Interval:
-    start, length = stepping.note(phases, phase, 0), stepping.note(phases, phase, 2)
+    start, length = note(phases, phase, 0), note(phases, phase, 2)
     return intervals.add(start, intervals.scale(length, position / _WHOLE))
 
 
@@ -41,9 +41,7 @@ def _tube_is_safe(
         width = INTERVALS_ONLY
         stepping.load_bounds(registers, piece, elapsed, span)
         for state in range(len(space.notes)):
-            form.set_bounds(
-                registers, 1 + state, stepping.note(space.notes, state, Note.TUBE.value)
-            )
+            form.set_bounds(registers, 1 + state, note(space.notes, state, Note.TUBE.value))
     pool.tallies[Tally.WORK.value] += work_of(safe, width)
     return least_margin(machine, safe, registers, len(piece), width) >= 0.0
 
@@ -53,7 +51,7 @@ def _move_on(space: StepSpace, piece: Floats, width: int, entry: Floats, column:
     """Log the tube and take the states to the step's end. Returns the width, or 0 if empty."""
     notes = space.notes
     for state in range(len(notes)):
-        low, high = stepping.note(notes, state, Note.TUBE.value)
+        low, high = note(notes, state, Note.TUBE.value)
         include(entry, column + state, (low, high))
         notes[state, Note.WIDEST.value] = max(notes[state, Note.WIDEST.value], high - low)
         form.copy(piece, 1 + state, space.after, state, width)
@@ -158,7 +156,7 @@ def integrate(
         while position < _WHOLE:
             make_room(pool, piece, machine.space)
             width = pool.widths[piece]
-            form.set_interval(forms, rows.pending, stepping.note(phases, phase, 4), width)
+            form.set_interval(forms, rows.pending, note(phases, phase, 4), width)
             form.set_interval(forms, rows.elapsed, _time(phases, phase, position), width)
             outcome, level, width, was_easy = _try_lengths(
                 machine, system, effort, pool, space, piece, phase, position, level

@@ -131,4 +131,4 @@ class StepSpace(NamedTuple):
     generators: Floats  # of what a step adds that has a direction, a row for each state
     boxes: Floats  # registers that hold intervals only
     after: Floats  # the states at the end of the step
-    notes: Floats  # a row for each state; see `stepping.Note`
+    notes: Floats  # a row for each state; see `notes.Note`

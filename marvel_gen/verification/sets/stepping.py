@@ -8,8 +8,6 @@ lie strictly inside that box, neither can be the first to leave it, so the guess
 Of a varying row only the ERROR varies within a step; whatever has a symbol is constant.
 """
 
-from enum import IntEnum
-
 from marvel_gen.dynamics.jit import compiled
 from marvel_gen.dynamics.series import ORDER
 from marvel_gen.dynamics.tape import Floats
@@ -21,47 +19,23 @@ from marvel_gen.verification.sets.forms import (
     GROWTH,
     RADIUS,
     ROUNDING,
-    UNDERFLOW,
     Space,
 )
 from marvel_gen.verification.sets.intervals import INFINITY, Interval
 from marvel_gen.verification.sets.layout import Ode, StepSpace
 from marvel_gen.verification.sets.machine import INTERVALS_ONLY, Machine, Outcome, output, run
+from marvel_gen.verification.sets.notes import (
+    CURVATURE,
+    REMAINDER,
+    SLOPE,
+    Note,
+    note,
+    over_guess,
+    set_note,
+)
+from marvel_gen.verification.sets.variation import bound_variation
 
-SLOPE, CURVATURE, REMAINDER, JACOBIAN = range(4)  # the blocks of the remainder tape's outputs
 _SCALE_FLOOR = 0.01  # of the widest: a set that shrinks does not get ever smaller steps
-
-
-class Note(IntEnum):
-    """What is known of each state during a step. An interval takes two columns."""
-
-    TUBE = 0  # bounds on x over the whole step
-    REACH = 2  # how far the last tube went beyond its start
-    SLACK = 4  # how far the last tube went beyond its polynomial part
-    SWING = 5  # bounds |x - y| to first order, which is 0 again at the end of the step
-    LAG = 6  # bounds it to second order
-    DRIFT = 7  # bounds the rest of it
-    FORCING = 8
-    BEND = 9  # bounds x's distance from the line between its ends
-    WIDEST = 10  # of all tubes so far
-    COLUMNS = 11
-
-
-@compiled
-def note(notes: Floats, state: int, column: int) -> Interval:
-    return notes[state, column], notes[state, column + 1]
-
-
-@compiled
-def _set_note(notes: Floats, state: int, column: int, value: Interval) -> None:
-    notes[state, column], notes[state, column + 1] = value
-
-
-@compiled
-def _bound(machine: Machine, ode: Ode, space: StepSpace, block: int, state: int) -> Interval:
-    """An output of the remainder tape, over the guessed box."""
-    register = output(machine, ode.remainder, block * len(space.notes) + state)
-    return form.bounds(space.boxes, register)
 
 
 @compiled
@@ -80,31 +54,42 @@ def load_bounds(boxes: Floats, piece: Floats, elapsed: int, span: Interval) -> N
 
 
 @compiled
+def _relax_kinks(
+    machine: Machine, ode: Ode, space: StepSpace, piece: Floats, width: int, h: float
+) -> int:
+    """Set the rows that stand in for kinks and switches, to hold over a guessed box."""
+    known = run(machine, ode.field, space.boxes, len(piece), INTERVALS_ONLY, False)[0] == 0
+    for state in range(len(space.notes)):
+        slope = form.bounds(space.boxes, output(machine, ode.field, state))
+        reach = note(space.notes, state, Note.REACH.value)
+        reach = intervals.hull(reach, intervals.scale(slope, h)) if known else reach
+        set_note(space.notes, state, Note.REACH.value, reach)
+    for state in range(len(space.notes)):
+        form.set_bounds(space.boxes, 1 + state, _kink_box(piece, space.notes, state))
+    outcome = run(machine, ode.kinks, space.boxes, len(piece), INTERVALS_ONLY, False)[0]
+    if outcome != Outcome.FINE.value:
+        return outcome
+    for at in range(ode.kinks.stop, ode.kinks.stop + ode.kinks.outputs):
+        value = form.bounds(space.boxes, machine.code[at, 2])
+        form.set_interval(piece, machine.code[at, 1], value, width)
+        form.set_bounds(space.boxes, machine.code[at, 1], value)
+    return outcome
+
+
+@compiled
 def expand(
     machine: Machine, ode: Ode, space: StepSpace, piece: Floats, width: int, h: float
 ) -> int:
-    """Relax the kinks over a guessed box, then find the Taylor coefficients at the step's start.
+    """Relax the kinks, then find the Taylor coefficients at the step's start.
 
     `space.boxes` must hold the piece's bounds over the step. Each input's many symbols are replaced
     by one local symbol, so the tape's cost does not grow with their number.
     """
     local, first = space.local, machine.space.first_symbol
     if ode.kinks.outputs > 0:
-        known = run(machine, ode.field, space.boxes, len(piece), INTERVALS_ONLY, False)[0] == 0
-        for state in range(len(space.notes)):
-            slope = form.bounds(space.boxes, output(machine, ode.field, state))
-            reach = note(space.notes, state, Note.REACH.value)
-            reach = intervals.hull(reach, intervals.scale(slope, h)) if known else reach
-            _set_note(space.notes, state, Note.REACH.value, reach)
-        for state in range(len(space.notes)):
-            form.set_bounds(space.boxes, 1 + state, _kink_box(piece, space.notes, state))
-        outcome = run(machine, ode.kinks, space.boxes, len(piece), INTERVALS_ONLY, False)[0]
+        outcome = _relax_kinks(machine, ode, space, piece, width, h)
         if outcome != Outcome.FINE.value:
             return outcome
-        for at in range(ode.kinks.stop, ode.kinks.stop + ode.kinks.outputs):
-            value = form.bounds(space.boxes, machine.code[at, 2])
-            form.set_interval(piece, machine.code[at, 1], value, width)
-            form.set_bounds(space.boxes, machine.code[at, 1], value)
     local_width = local.shape[1]
     for row in range(len(piece)):
         form.copy(local, row, piece, row, space.lumped)
@@ -118,62 +103,6 @@ def expand(
     terms = Space(space.products, machine.space.squares, machine.space.variables, first)
     crossing = Machine(machine.code, machine.constants, terms, machine.fences, machine.path)
     return run(crossing, ode.coefficients, local, len(piece), local_width, False)[0]
-
-
-@compiled
-def _first_effects(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, h: float) -> None:
-    """Set SWING, LAG and its generators, and the part of FORCING that does not come from LAG."""
-    notes, states = space.notes, len(space.notes)
-    for i in range(states):
-        swing = lag = forcing = 0.0
-        for j in range(ode.varying):
-            radius, by_input = piece[ode.inputs[j - ode.varying], ERROR], JACOBIAN + states + j
-            gain, unsure = intervals.middle_and_radius(_bound(machine, ode, space, by_input, i))
-            onward = (0.0, 0.0)
-            for k in range(states):
-                through = intervals.middle_and_radius(_bound(machine, ode, space, by_input, k))[0]
-                coupling = _bound(machine, ode, space, JACOBIAN + k, i)
-                onward = intervals.add(onward, intervals.scale(coupling, through))
-            late_gain, late_unsure = intervals.middle_and_radius(onward)
-            area = radius * h * h / 3.0 * GROWTH
-            space.generators[i, j] = late_gain * area
-            swing, lag = swing + abs(gain) * radius, lag + abs(late_gain) * area
-            forcing += unsure * radius * h + (late_unsure + ROUNDING * abs(late_gain)) * area
-        notes[i, Note.SWING.value], notes[i, Note.LAG.value] = 0.5 * h * swing * GROWTH, lag
-        notes[i, Note.FORCING.value] = forcing
-
-
-@compiled
-def _bound_variation(machine: Machine, ode: Ode, space: StepSpace, piece: Floats, h: float) -> bool:
-    """Split x - y into b*v + c*V + d, and bound the three by SWING, LAG and DRIFT.
-
-    A and B bound the derivatives by the states and by w; b is near B, and c near A*b. v is the
-    integral of w - mean(w), and V that of v. For w of radius r, |v| <= r*h/2, and |v| integrates to
-    at most r*h^2/3. Then d' = A*d + A*c*V + (A*b - c)*v + (B - b)*(w - mean(w)).
-    If F bounds the integral of the last three terms, any D > F + h*|A|*D bounds |d|; a negative
-    diagonal entry of A only helps, so it counts as 0.
-    """
-    notes, states = space.notes, len(space.notes)
-    _first_effects(machine, ode, space, piece, h)
-    for i in range(states):
-        for j in range(states):
-            coupling = intervals.magnitude(_bound(machine, ode, space, JACOBIAN + j, i))
-            notes[i, Note.FORCING.value] += coupling * notes[j, Note.LAG.value] * h
-        notes[i, Note.DRIFT.value] = 0.0
-    for _ in range(states + 30):
-        settled = True
-        for i in range(states):
-            needed = notes[i, Note.FORCING.value]
-            for j in range(states):
-                entry = _bound(machine, ode, space, JACOBIAN + j, i)
-                coupling = max(entry[1], 0.0) if i == j else intervals.magnitude(entry)
-                needed += h * coupling * notes[j, Note.DRIFT.value]
-            needed = needed * GROWTH + UNDERFLOW
-            if not needed < notes[i, Note.DRIFT.value]:
-                notes[i, Note.DRIFT.value], settled = 1.02 * needed, False
-        if settled:
-            return True
-    return False
 
 
 @compiled
@@ -197,19 +126,19 @@ def validate(
         polynomial = intervals.add(form.bounds(piece, 1 + i), moved)
         slack = 0.05 * (moved[1] - moved[0]) + 1.5 * notes[i, Note.SLACK.value]
         slack += 1e-12 * intervals.magnitude(polynomial) + 1e-100
-        _set_note(notes, i, Note.TUBE.value, polynomial)
+        set_note(notes, i, Note.TUBE.value, polynomial)
         form.set_bounds(space.boxes, 1 + i, intervals.widen(polynomial, slack))
     if (
         run(machine, ode.remainder, space.boxes, len(piece), INTERVALS_ONLY, False)[0]
         != Outcome.FINE.value
     ):
         return INFINITY
-    if ode.varying > 0 and not _bound_variation(machine, ode, space, piece, h):
+    if ode.varying > 0 and not bound_variation(machine, ode, space, piece, h):
         return INFINITY
     tolerated_drift = 0.05 * tolerance**0.4  # it shrinks as h^2, and the remainder as h^5
     worst, power = 0.0, h ** (ORDER + 1) * GROWTH + intervals.TINY
     for i in range(states):
-        remainder = intervals.scale(_bound(machine, ode, space, REMAINDER, i), power)
+        remainder = intervals.scale(over_guess(machine, ode, space, REMAINDER, i), power)
         lasting = notes[i, Note.LAG.value] + notes[i, Note.DRIFT.value]
         variation = (notes[i, Note.SWING.value] + lasting) * GROWTH
         beyond = intervals.widen(intervals.hull((0.0, 0.0), remainder), variation)
@@ -222,8 +151,8 @@ def validate(
             guess = intervals.meet(guess, _kink_box(piece, notes, i))
         worst = max(worst, error) if guess[0] < tube[0] and tube[1] < guess[1] else INFINITY
         start = form.bounds(piece, 1 + i)
-        _set_note(notes, i, Note.TUBE.value, tube)
-        _set_note(notes, i, Note.REACH.value, (tube[0] - start[0], tube[1] - start[1]))
+        set_note(notes, i, Note.TUBE.value, tube)
+        set_note(notes, i, Note.REACH.value, (tube[0] - start[0], tube[1] - start[1]))
         notes[i, Note.SLACK.value] = intervals.magnitude(beyond)
     return worst
 
@@ -255,6 +184,52 @@ def _gather_crossings(
 
 
 @compiled
+def _end_of_state(
+    machine: Machine,
+    ode: Ode,
+    space: StepSpace,
+    piece: Floats,
+    width: int,
+    new_width: int,
+    h: float,
+    i: int,
+) -> None:
+    """Sum its Taylor series, and put the piece's symbols back in place of the local ones.
+
+    That leaves its row of `space.after` unsettled, and still without its `space.generators`.
+    """
+    local, after, notes = space.local, space.after, space.notes
+    states, first, total = len(notes), machine.space.first_symbol, len(local) - 1
+    first_varying = len(ode.inputs) - ode.varying
+    form.copy(local, total, local, 1 + i, local.shape[1])
+    error, power = form.rounded_error(local, 1 + i), h
+    for k in range(ORDER):
+        term = output(machine, ode.coefficients, k * states + i)
+        form.add_multiple(local, total, power, term, local.shape[1])
+        error += power * form.rounded_error(local, term)
+        power *= h
+    form.copy(after, i, local, total, first)
+    form.clear(after, i, first, new_width)
+    mean_column = width
+    for index in range(len(ode.inputs)):
+        row, coefficient = ode.inputs[index], local[total, first + index]
+        share = coefficient / local[row, first + index] if coefficient != 0.0 else 0.0
+        for column in range(max(space.lumped, 0), width if share != 0.0 else 0):
+            after[i, column] += share * piece[row, column]
+        error += ROUNDING * abs(coefficient)
+        if index >= first_varying and piece[row, ERROR] > 0.0:
+            after[i, mean_column] = share * piece[row, ERROR]
+            mean_column += 1
+        elif share != 0.0:
+            error += abs(share) * piece[row, ERROR]
+    remainder = over_guess(machine, ode, space, REMAINDER, i)
+    last_power = power / GROWTH, power * GROWTH + intervals.TINY
+    error += form.shift(after, i, intervals.multiply(remainder, last_power))
+    error += _gather_crossings(ode, space, piece, first, width, i)
+    after[i, ERROR] = error + notes[i, Note.DRIFT.value]
+
+
+@compiled
 def advance(
     machine: Machine, ode: Ode, space: StepSpace, piece: Floats, width: int, h: float
 ) -> int:
@@ -262,39 +237,12 @@ def advance(
 
     `h` is the step's length to within a rounding. The mean of each varying input gets a symbol.
     """
-    local, after, notes = space.local, space.after, space.notes
-    states, first, total = len(notes), machine.space.first_symbol, len(local) - 1
-    first_varying, new_width = len(ode.inputs) - ode.varying, width
-    for index in range(first_varying, len(ode.inputs)):
+    after, notes, states, new_width = space.after, space.notes, len(space.notes), width
+    for index in range(len(ode.inputs) - ode.varying, len(ode.inputs)):
         if piece[ode.inputs[index], ERROR] > 0.0:
             new_width = form.new_column(piece, len(piece), new_width)
     for i in range(states):
-        form.copy(local, total, local, 1 + i, local.shape[1])
-        error, power = form.rounded_error(local, 1 + i), h
-        for k in range(ORDER):
-            term = output(machine, ode.coefficients, k * states + i)
-            form.add_multiple(local, total, power, term, local.shape[1])
-            error += power * form.rounded_error(local, term)
-            power *= h
-        form.copy(after, i, local, total, first)
-        form.clear(after, i, first, new_width)
-        mean_column = width
-        for index in range(len(ode.inputs)):
-            row, coefficient = ode.inputs[index], local[total, first + index]
-            share = coefficient / local[row, first + index] if coefficient != 0.0 else 0.0
-            for column in range(max(space.lumped, 0), width if share != 0.0 else 0):
-                after[i, column] += share * piece[row, column]
-            error += ROUNDING * abs(coefficient)
-            if index >= first_varying and piece[row, ERROR] > 0.0:
-                after[i, mean_column] = share * piece[row, ERROR]
-                mean_column += 1
-            elif share != 0.0:
-                error += abs(share) * piece[row, ERROR]
-        remainder = _bound(machine, ode, space, REMAINDER, i)
-        last_power = power / GROWTH, power * GROWTH + intervals.TINY
-        error += form.shift(after, i, intervals.multiply(remainder, last_power))
-        error += _gather_crossings(ode, space, piece, first, width, i)
-        after[i, ERROR] = error + notes[i, Note.DRIFT.value]
+        _end_of_state(machine, ode, space, piece, width, new_width, h, i)
     crossings = ode.varying + space.crossed * (width - space.lumped + len(ode.inputs))
     widest = frames.add_zonotope(after, new_width, space.generators, crossings)
     while new_width < widest:
@@ -311,14 +259,14 @@ def _narrow_tube(
     machine: Machine, ode: Ode, space: StepSpace, start: Interval, i: int, h: float
 ) -> None:
     """y leaves its chord by -y''/2 * s*(h - s) at time s; a monotone x stays within its ends."""
-    notes, slope = space.notes, _bound(machine, ode, space, SLOPE, i)
+    notes, slope = space.notes, over_guess(machine, ode, space, SLOPE, i)
     end = form.bounds(space.after, i)
     end = intervals.meet(
         end, intervals.add(start, intervals.multiply(slope, (h / GROWTH, h * GROWTH)))
     )
     form.set_bounds(space.after, i, end)
     sag = intervals.multiply(
-        _bound(machine, ode, space, CURVATURE, i), (-0.25 * h * h * GROWTH, 0.0)
+        over_guess(machine, ode, space, CURVATURE, i), (-0.25 * h * h * GROWTH, 0.0)
     )
     lasting = notes[i, Note.LAG.value] + notes[i, Note.DRIFT.value]
     sag = intervals.widen(sag, (notes[i, Note.SWING.value] + 2.0 * lasting) * GROWTH)
@@ -326,7 +274,7 @@ def _narrow_tube(
     tube = intervals.hull(start, end)
     if slope[0] < 0.0 < slope[1]:
         tube = intervals.add(tube, sag)
-    _set_note(notes, i, Note.TUBE.value, intervals.meet(note(notes, i, Note.TUBE.value), tube))
+    set_note(notes, i, Note.TUBE.value, intervals.meet(note(notes, i, Note.TUBE.value), tube))
 
 
 @compiled
