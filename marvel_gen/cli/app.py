@@ -36,9 +36,16 @@ def _about(
     """Turn a small controller into microcontroller code, if the closed loop can be proved."""
 
 
+class _Notices(logging.Handler):
+    """Writes to `sys.stderr` as it is now: a progress bar replaces it, to print above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr)
+
+
 def main() -> None:
     notices = logging.getLogger("marvel_gen")
-    notices.addHandler(logging.StreamHandler())
+    notices.addHandler(_Notices())
     notices.setLevel(logging.INFO)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are too small to share out
     # Most of a short run is imports, which make many objects and no garbage.

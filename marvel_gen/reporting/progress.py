@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING
@@ -48,6 +48,11 @@ def progress_bar(title: str) -> Iterator[Callable[["Iteration"], None]]:
             update(description=f"iteration {next(numbers)}, {doing}")
 
         yield show
+
+
+def proof_bar(title: str) -> AbstractContextManager[object]:
+    """Pulses, since a proof cannot tell how far it has to go."""
+    return _bar(title, "proving")
 
 
 @contextmanager

@@ -28,11 +28,13 @@ def command(
     from marvel_gen.gate.arduino import emit_arduino
     from marvel_gen.problem.claims import claims
     from marvel_gen.program.loading import load
+    from marvel_gen.reporting.progress import proof_bar
 
     problem = load(source)
-    emission = emit_arduino(
-        problem, libraries, numbers=numbers, branches=branches, name=name, timeout=timeout
-    )
+    with proof_bar("arduino"):
+        emission = emit_arduino(
+            problem, libraries, numbers=numbers, branches=branches, name=name, timeout=timeout
+        )
     if not emission.proved:
         say_refused(emission.reason)
         raise typer.Exit(Exit.REFUSED)

@@ -21,8 +21,9 @@ def command(
     """Prove emitted files again, as they are now, for the problem as it is now."""
     from marvel_gen.gate import check
     from marvel_gen.parallel.executors import cluster
+    from marvel_gen.reporting.progress import proof_bar
 
-    with cluster(scheduler) as executor:
+    with cluster(scheduler) as executor, proof_bar("check"):
         result = check(folder, timeout=timeout, executor=executor)
     if as_json:
         verdict = "proved" if result.proved else "refused"

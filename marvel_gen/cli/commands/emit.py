@@ -44,9 +44,10 @@ def command(
     from marvel_gen.gate import emit
     from marvel_gen.parallel.executors import cluster
     from marvel_gen.program.loading import load
+    from marvel_gen.reporting.progress import proof_bar
 
     problem = load(source)
-    with cluster(scheduler) as executor:
+    with cluster(scheduler) as executor, proof_bar("emit"):
         emission = emit(
             problem,
             output,

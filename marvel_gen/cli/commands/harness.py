@@ -29,17 +29,19 @@ def command(
 ) -> None:
     """Write the proved code with a harness, for `sim` to drive on a board."""
     from marvel_gen.program.loading import load
+    from marvel_gen.reporting.progress import proof_bar
     from marvel_gen.simulation.boards import write_harness
 
-    paths, reason = write_harness(
-        load(source),
-        output,
-        target=target,
-        name=name,
-        numbers=numbers,
-        branches=branches,
-        timeout=timeout,
-    )
+    with proof_bar("harness"):
+        paths, reason = write_harness(
+            load(source),
+            output,
+            target=target,
+            name=name,
+            numbers=numbers,
+            branches=branches,
+            timeout=timeout,
+        )
     if as_json:
         typer.echo(to_json({"files": list(map(str, paths)), "reason": reason}))
     elif paths:

@@ -25,11 +25,13 @@ def command(
 ) -> None:
     """Write one HTML page for a design review: verdict, assumptions, program and pictures."""
     from marvel_gen import load, report
+    from marvel_gen.reporting.progress import proof_bar
 
     problem = load(source)
     output = output or Path(f"{problem.name}.html")
-    emission = report(
-        problem, output, target=target, numbers=numbers, branches=branches, timeout=timeout
-    )
+    with proof_bar("report"):
+        emission = report(
+            problem, output, target=target, numbers=numbers, branches=branches, timeout=timeout
+        )
     typer.echo(f"Wrote {output}: {emission.reason or 'proved'}")
     raise exit_for(emission.proved)

@@ -45,6 +45,7 @@ def command(
     from marvel_gen.junit import Check, to_junit
     from marvel_gen.outputs import require_apart, require_picture, write_text
     from marvel_gen.parallel.executors import cluster
+    from marvel_gen.reporting.progress import proof_bar
     from marvel_gen.verification.batches import verify_all
 
     problems = list(map(load, sources))
@@ -53,7 +54,7 @@ def command(
     require_apart([problem.path for problem in problems], [flowpipe, plot, junit])
     require_picture(plot)
     build = {"target": target, "numbers": numbers, "branches": branches}
-    with cluster(scheduler) as executor:
+    with cluster(scheduler) as executor, proof_bar("verify"):
         results = verify_all(problems, timeout=timeout, executor=executor, **build)
     verdicts = list(zip(problems, results, strict=True))
     text = _table(verdicts) if len(verdicts) > 1 else _account(*verdicts[0])
