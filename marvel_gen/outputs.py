@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,7 +14,8 @@ from marvel_gen.interrupts import unfinished
 
 Location = str | os.PathLike[str]
 _PICTURES = ".png", ".svg", ".pdf"
-_DESCRIPTORS = Path("/dev"), Path("/dev/fd")  # /dev/stdout may be a file that the shell has open
+_DESCRIPTOR_FOLDERS = Path("/dev/fd"), Path("/proc/self/fd")
+_STANDARD = {Path("/dev/stdout"): 1, Path("/dev/stderr"): 2}
 
 
 @contextmanager
@@ -23,7 +25,14 @@ def staged(path: Location) -> Iterator[Path]:
     A link is followed, and permissions are kept. A pipe or a device is written directly.
     """
     path = Path(path)
-    if _is_stream(path):
+    if path.is_file() and (descriptor := _descriptor(path)) is not None:
+        # The shell has it open. Opening it again would empty it, and write at a second position.
+        with tempfile.NamedTemporaryFile(prefix="marvel-gen-") as spool:
+            yield Path(spool.name)
+            with open(descriptor, "wb", closefd=False) as file:
+                shutil.copyfileobj(spool, file)
+        return
+    if is_stream(path):
         yield path
         return
     final = Path(os.path.realpath(path))
@@ -65,20 +74,25 @@ def sync(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def _is_stream(path: Path) -> bool:
-    return path.exists() and (not path.is_file() or path.parent in _DESCRIPTORS)
+def _descriptor(path: Path) -> int | None:
+    return int(path.name) if path.parent in _DESCRIPTOR_FOLDERS else _STANDARD.get(path)
+
+
+def is_stream(path: Path) -> bool:
+    """A pipe, a device, or a file that the shell has open: written to, and never replaced."""
+    return _descriptor(path) is not None if path.is_file() else path.exists() and not path.is_dir()
 
 
 def require_apart(inputs: Iterable[Location | None], outputs: Iterable[Location | None]) -> None:
     """Refuse an output that cannot be written, or would replace an input or another output."""
     taken = [Path(path) for path in inputs if path]
     for path in map(Path, filter(None, outputs)):
-        if any(_is_same_file(path, other) for other in taken):
+        if not path.is_char_device() and any(_is_same_file(path, other) for other in taken):
             raise InputError("would be overwritten", "Write to another file.", file=str(path))
         if path.is_dir() or not path.parent.is_dir():
             cause = "is a folder" if path.is_dir() else "is in a folder that does not exist"
             raise InputError(cause, file=str(path))
-        places = [path] if _is_stream(path) else [path, Path(os.path.realpath(path)).parent]
+        places = [path] if is_stream(path) else [path, Path(os.path.realpath(path)).parent]
         if any(place.exists() and not os.access(place, os.W_OK) for place in places):
             raise InputError("is read-only, or its folder is", file=str(path))
         taken.append(path)

@@ -8,7 +8,7 @@ from importlib import resources
 from pathlib import Path
 
 from marvel_gen.errors import InputError, located, suggestion
-from marvel_gen.outputs import Location, write_text
+from marvel_gen.outputs import Location, is_stream, write_text
 from marvel_gen.problem.building import build_problem
 from marvel_gen.problem.limits import MAX_FILE_CHARACTERS
 from marvel_gen.problem.model import Problem
@@ -69,8 +69,10 @@ def new_problem(path: Location, like: str | None = None) -> Path:
     if like is not None and like not in builtin_names():
         raise InputError(f"`{like}` is not a built-in problem", suggestion(like, builtin_names()))
     text = _builtin_text(like) if like else _STARTER.read_text("utf-8")
-    path = Path(path) if Path(path).suffix else Path(f"{path}.toml")
-    if os.path.lexists(path):
-        raise InputError("is there already", "Name another file.", file=str(path))
+    path = Path(path)
+    if not is_stream(path):
+        path = path if path.suffix else Path(f"{path}.toml")
+        if os.path.lexists(path):
+            raise InputError("is there already", "Name another file.", file=str(path))
     write_text(path, text)
     return path

@@ -11,6 +11,7 @@ import pytest
 from support.disks import full_disk
 from support.problems import problem
 
+from marvel_gen import load
 from marvel_gen.outputs import write_text, writing
 
 LAG = problem("abs(x) <= 2", {"x": [0.9, 1.1]}, "u = -1.5*x", ode={"x": "u"})
@@ -91,6 +92,22 @@ def test_a_pipe_is_written_and_not_replaced(tmp_path):
         write_text(pipe, "text")
         assert heard.result(30) == "text"
     assert pipe.is_fifo()
+
+
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1"])
+@pytest.mark.parametrize("mode", ["w", "a"])
+def test_standard_output_may_be_a_file(tmp_path, name, mode):
+    with (tmp_path / "log").open(mode) as log:
+        print("earlier", file=log, flush=True)
+        command = sys.executable, "-m", "marvel_gen", "new", name, "--from", "b1"
+        subprocess.run(command, stdout=log, check=True)
+    assert (tmp_path / "log").read_text() == f"earlier\n{load('b1').text}Wrote {name}\n"
+
+
+def test_several_outputs_may_be_discarded(marvel_gen_cli):
+    assert (
+        marvel_gen_cli("verify", "b1", "--flowpipe", os.devnull, "--junit", os.devnull).status == 0
+    )
 
 
 def test_a_closed_pipe_is_no_error():
