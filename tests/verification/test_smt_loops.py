@@ -1,13 +1,16 @@
 """The exact engine on loops that hold, and on near misses that do not."""
 
 import time
+from fractions import Fraction
 from importlib import resources
 
 import pytest
+import z3
 
+from marvel_gen.dynamics.scaling import build_kernel
 from marvel_gen.program.loading import loads
-from marvel_gen.program.lowering import choose_build, lower
-from marvel_gen.verification.smt import engine
+from marvel_gen.program.lowering import choose_build
+from marvel_gen.verification.smt import engine, solver
 from marvel_gen.verification.smt.engine import prove_exactly
 
 PONG = (resources.files("marvel_gen.problem") / "builtin/pong.toml").read_text()
@@ -52,9 +55,11 @@ def loop(update, initial, spec, program, rest="", steps=100):
     )
 
 
-def exactly(text, numbers=None, deadline=None):
+def exactly(text, numbers=None, deadline=None, target=None):
     problem = loads(text)
-    return prove_exactly(problem, lower(problem, choose_build(problem, numbers=numbers)), deadline)
+    return prove_exactly(
+        problem, build_kernel(problem, choose_build(problem, target, numbers)), deadline
+    )
 
 
 TREE_PONG = PONG[: PONG.index("program")] + f'program = """{TREE}"""'
@@ -182,6 +187,13 @@ UNSUITABLE = {
 }
 
 
+@pytest.fixture(autouse=True)
+def _units_decide(monkeypatch):
+    """However slow the machine."""
+    monkeypatch.setattr(solver, "_MOST_SECONDS_A_QUESTION", 60)
+    monkeypatch.setattr(solver, "_MOST_CPU_SECONDS", 60)
+
+
 @pytest.mark.parametrize("name", RIGHT)
 def test_proves(name):
     result = exactly(RIGHT[name])
@@ -191,6 +203,7 @@ def test_proves(name):
 @pytest.mark.parametrize("name", WRONG)
 def test_never_proves(name, monkeypatch):
     monkeypatch.setattr(engine, "_TOTAL_EFFORT", 3_000_000)  # more than any proof above takes
+    monkeypatch.setattr(solver, "_MOST_CPU_SECONDS", 5)
     result = exactly(WRONG[name])
     assert result.verdict == "unknown"
     assert result.reason
@@ -229,31 +242,39 @@ def test_the_same_problem_gets_the_same_argument():
     assert exactly(THERMOSTAT).argument == exactly(THERMOSTAT).argument
 
 
-def test_the_deadline_holds_on_long_rationals():
-    """Sixteen periods of this once kept Z3 busy for minutes, outside any of its limits."""
-    text = """
-        [plant]
-        period = 1
-        inputs = ["u"]
-        parameters.q = [0.4315966, 0.4578634]
-        disturbances.w = [-0.0263586, 0.0263586]
-        update.a = "a + 0.29418*(-0.66114*a + 624.69*b + u + w)"
-        update.b = "b + 0.00029418*(100*b - 0.62469*a + w)"
-        [sensors]
-        first = { value = "a", noise = 0.0099288, resolution = 0.0195351 }
-        second = "1000*b"
-        third = "q"
-        [actuators]
-        u.resolution = 0.0227301
-        [spec]
-        steps = 16
-        goal = "a < 0.36221"
-        safe = "t < 14.6 or b >= -0.003"
-        initial.a = "0.041041 + 0.5*q"
-        initial.b = ["0.001*(0.10117 + 0.5*q)", "0.001*(0.10117 + 0.5*q) + 7.8825e-06"]
-        [controller]
-        program = '''
-        u = blend([-0.42221*first + 0.067782*second - 0.15977, -first], [0.3, -0.2], 0.7)
-        '''
-    """
-    assert exactly(text, deadline=time.monotonic() + 1).verdict == "unknown"
+def test_z3_is_never_pushed_before_a_check(monkeypatch):
+    """A first `push` works through the script outside Z3's limits; a check keeps within them."""
+    check, push, counts = z3.Solver.check, z3.Solver.push, []
+
+    def counted(solver):
+        solver.checks = 1
+        return check(solver)
+
+    def watched(solver):
+        counts.append(getattr(solver, "checks", 0))
+        push(solver)
+
+    monkeypatch.setattr(z3.Solver, "check", counted)
+    monkeypatch.setattr(z3.Solver, "push", watched)
+    assert exactly(QUEUE).proved
+    assert min(counts) >= 1
+
+
+def test_a_value_may_have_thousands_of_digits():
+    budget = solver.Budget(None)
+    budget.left = 10**6
+    third = solver.Solver("(declare-const x Real)", budget)
+    assert third.example(f"(= (* 3.0 x) 1{'0' * 5000}.0)", ["x"]) == {"x": Fraction(10**5000, 3)}
+
+
+@pytest.mark.parametrize("name", ["pong", "pong, bounded", "pong, by a tree", "counter"])
+def test_fixed_point_takes_one_attempt(name, monkeypatch):
+    monkeypatch.setattr(engine, "_TOTAL_EFFORT", engine._ATTEMPT_EFFORT)
+    assert exactly(RIGHT[name], "fixed").proved
+
+
+@pytest.mark.parametrize(("start", "proved"), [(0.4, True), (0.51, False)])
+def test_a_proof_may_rest_on_whole_counts(start, proved):
+    spec = 'forever = true; safe = "abs(u) <= 0.1"'
+    text = loop('x = "x"', f"x = [0, {start}]", spec, "u = x", "[actuators]; u.resolution = 1")
+    assert exactly(text).proved == proved

@@ -1,6 +1,7 @@
 """A system in SMT-LIB. Only numbers and numbered names are written, never a user's text.
 
 `@` in a name stands for the period's number: variable i is `vi_@` as that period begins.
+`#` stands for the number of the next.
 """
 
 from collections import defaultdict
@@ -21,10 +22,15 @@ from marvel_gen.verification.smt.graph import (
     constant,
     symbol,
 )
+from marvel_gen.verification.smt.grids import grid_of, rounded_on_grid
 from marvel_gen.verification.smt.system import System
 
 _SMALLEST_NORMAL = 2.0**-126  # in every format
 _SMALLEST_ERROR = 2.0**-80  # promising less than the format does keeps Z3's rationals short
+
+
+def at(period: int, text: str) -> str:
+    return text.replace("@", str(period)).replace("#", str(period + 1))
 
 
 def number(value: Fraction | float) -> str:
@@ -74,30 +80,52 @@ def _multiple(name: str, grid: Fraction) -> str:
 
 
 class Encoding:
-    """`start` or `anywhere` gives the variables of period 0; `period` gives those of the next."""
+    """`whole_counts` is what a period's text leaves out: that a nearest integer is an integer."""
 
     def __init__(self, system: System) -> None:
         self.system = system
         self._anchors = self._find_anchors()
-        variables = list(enumerate(system.variables))
-        self._positions = {variable.node: position for position, variable in variables}
-        firsts = (_equal(f"v{i}_0", variable.first) for i, variable in variables)
-        self.start = "\n".join([*self._nodes(system.start_nodes), *firsts]).replace("@", "start")
-        self.anywhere = "\n".join(
-            f"(declare-const v{i}_0 Real) "
-            + ("" if (grid := system.grids[v.node]) is None else _multiple(f"v{i}_0", grid))
-            for i, v in variables
+        self._positions = {v.node: position for position, v in enumerate(system.variables)}
+        self._period = "\n".join(self._period_lines())
+        nodes = system.graph.nodes
+        self.whole_counts = "\n".join(
+            _multiple(f"n{index}_@", Fraction(1))
+            for index in system.period_nodes
+            if isinstance(node := nodes[index], Rounded)
+            and not node.rounding
+            and rounded_on_grid(node.exact, system.grids) is None
         )
-        followers = (_equal(f"v{i}_#", variable.following) for i, variable in variables)
-        gauges = (_equal(f"gauge{i}_@", gauge.value) for i, gauge in enumerate(system.gauges))
-        faults = (
-            f"(declare-const fault{i}_@ Bool) (assert (= fault{i}_@ {condition(fault)}))"
-            for i, fault in enumerate(system.faults.values())
-        )
-        self._period = "\n".join([*self._nodes(system.period_nodes), *followers, *gauges, *faults])
 
-    def period(self, index: int) -> str:
-        return self._period.replace("@", str(index)).replace("#", str(index + 1))
+    def script(self, depth: int, from_start: bool) -> str:
+        """So many periods in a row, from the first of a run or from any state."""
+        periods = (at(index, self._period) for index in range(depth))
+        first = "\n".join(self._start() if from_start else self._anywhere()).replace("@", "start")
+        spare = "(declare-const culprit Real) (declare-const excess Real)"
+        return "\n".join([first, spare, "(define-fun reached_0 () Bool true)", *periods])
+
+    def _start(self) -> Iterator[str]:
+        yield from self._nodes(self.system.start_nodes)
+        for position, variable in enumerate(self.system.variables):
+            yield _equal(f"v{position}_0", variable.first)
+
+    def _anywhere(self) -> Iterator[str]:
+        for position, variable in enumerate(self.system.variables):
+            yield f"(declare-const v{position}_0 Real)"
+            if (grid := self.system.grids[variable.node]) is not None:
+                yield _multiple(f"v{position}_0", grid)
+
+    def _period_lines(self) -> Iterator[str]:
+        """`fault_@` numbers the period's faults from 1, and is 0 if it has none."""
+        system = self.system
+        yield from self._nodes(system.period_nodes)
+        yield from (_equal(f"v{i}_#", v.following) for i, v in enumerate(system.variables))
+        yield from (_equal(f"gauge{i}_@", gauge.value) for i, gauge in enumerate(system.gauges))
+        faults = list(map(condition, system.faults.values()))
+        first = "".join(f"(ite {fault} {i}.0 " for i, fault in enumerate(faults, 1))
+        yield _real("fault_@", f"(= fault_@ {first} 0.0{')' * len(faults)})")
+        yield f"(define-fun faulty_@ () Bool {disjunction(faults)})"
+        passes = f"(and reached_@ {condition(system.goes_on)} (not faulty_@))"
+        yield f"(define-fun reached_# () Bool {passes})"
 
     def _nodes(self, indices: list[int]) -> Iterator[str]:
         for index in indices:
@@ -112,16 +140,25 @@ class Encoding:
                     yield _real(name, f"(= {name} {chosen})")
                 case AtMostZero(form):
                     yield f"(define-fun {name} () Bool (<= {_sum(form)} 0.0))"
+                    yield from self._gap(form)
                 case All(conditions):
                     yield f"(define-fun {name} () Bool {conjunction(map(condition, conditions))})"
+                case Rounded(exact, None) if known := rounded_on_grid(exact, self.system.grids):
+                    yield _equal(name, known)
                 case Rounded(exact, None):
                     yield _real(name, f"(<= (- 0.5) (- {name} {_sum(exact)}) 0.5)")
-                    yield _multiple(name, Fraction(1))
                 case Rounded(exact) if self.system.grids[index] is not None:
                     yield _equal(name, exact)
                 case Rounded(exact, Rounding() as rounding):
                     anchors = sorted(self._anchors[index])
                     yield _real(name, _rounded(name, _sum(exact), rounding, anchors))
+
+    def _gap(self, form: Affine) -> Iterator[str]:
+        """A form on a grid takes no value between its two values that are next to 0."""
+        if grid := grid_of(Affine(form.terms), self.system.grids):
+            below = -(-form.offset % grid)
+            sides = f"(<= x {number(below)}) (>= x {number(below + grid)})"
+            yield f"(assert (let ((x {_sum(form)})) (or {sides})))"
 
     def _find_anchors(self) -> dict[int, set[Fraction]]:
         """For each rounding, the numbers it cannot pass that are worth telling the solver of."""

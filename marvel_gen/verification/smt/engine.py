@@ -16,8 +16,9 @@ from marvel_gen.verification.smt.candidates import Candidates, as_points
 from marvel_gen.verification.smt.claims import Claim
 from marvel_gen.verification.smt.encoding import Encoding
 from marvel_gen.verification.smt.graph import UnsuitableError
-from marvel_gen.verification.smt.induction import Budget, GaveUpError, Unrolling
+from marvel_gen.verification.smt.induction import Unrolling
 from marvel_gen.verification.smt.runs import Simulator
+from marvel_gen.verification.smt.solver import Budget, GaveUpError
 from marvel_gen.verification.smt.system import System
 from marvel_gen.verification.smt.templates import Templates
 from marvel_gen.verification.smt.wording import describe
@@ -28,6 +29,7 @@ _ATTEMPT_EFFORT, _TOTAL_EFFORT = 3_000_000, 7_000_000  # in Z3's resource units
 _HEADROOM = 64  # how far above the simulated states a rounded value may be in a whole run
 _SHORT_RUN = 16  # so few steps are quicker to unroll than to find an invariant for
 _MAX_UNROLLED_NODES = 10_000
+_SHORT_STRIDES = 4  # so many rises overshoot a gauge by 8% at most
 
 
 class _ReachableFaultError(Exception):
@@ -149,17 +151,25 @@ class _Search:
         # A gauge that no simulated run came to starts from the size of the others.
         seen = self.runs.gauges
         seen = np.where(np.isfinite(seen), seen, -np.abs(seen[np.isfinite(seen)]).max(initial=1))
-        ceilings = {gauge: _padded(seen[gauge], 0) for gauge in gauges}
-        rises = dict.fromkeys(ceilings, 0)
-        for part in parts:
-            while excess := part.excess(claims, {i: c for i, c in ceilings.items() if c < known}):
-                gauge, value = excess
-                # Z3 tends to exceed a ceiling by very little, so each stride is longer.
-                ceilings[gauge] = _padded(value, rises[gauge])
-                rises[gauge] += 1
+        reached = {gauge: Fraction(seen[gauge]) for gauge in gauges}
+        for _ in range(2):  # after long strides, start again from what they showed to be reached
+            ceilings = {gauge: _padded(value, 0) for gauge, value in reached.items()}
+            rises = dict.fromkeys(ceilings, 0)
+            for part in parts:
+                while excess := part.excess(claims, _below(ceilings, known)):
+                    gauge, reached[gauge] = excess
+                    # Z3 tends to exceed a ceiling by very little, so each stride is longer.
+                    ceilings[gauge] = _padded(reached[gauge], rises[gauge])
+                    rises[gauge] += 1
+            if max(rises.values(), default=0) <= _SHORT_STRIDES:
+                break
         return [c if c < known else Fraction(known) for c in ceilings.values()]
 
 
-def _padded(value: Fraction | float, rises: int) -> Fraction:
+def _below(ceilings: dict[int, Fraction], known: float) -> dict[int, Fraction]:
+    return {gauge: ceiling for gauge, ceiling in ceilings.items() if ceiling < known}
+
+
+def _padded(value: Fraction, rises: int) -> Fraction:
     """A short decimal above the value, and further above it after each rise."""
     return Fraction(f"{float(value) + abs(float(value)) * 2**rises / 100:.3g}")

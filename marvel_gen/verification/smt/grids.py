@@ -33,6 +33,14 @@ def exact_up_to(grid: Grid, rounding: Rounding) -> Fraction | None:
     return min(Fraction(2**rounding.exact_bits, grid.denominator), Fraction(rounding.largest))
 
 
+def rounded_on_grid(exact: Affine, grids: Mapping[int, Grid]) -> Affine | None:
+    """The integer nearest to a form whose terms add up to an integer, unless there is a tie."""
+    grid = grid_of(Affine(exact.terms), grids)
+    if grid is None or grid.denominator != 1 or exact.offset.denominator == 2:
+        return None
+    return Affine(exact.terms, Fraction(round(exact.offset)))
+
+
 def node_grids(graph: Graph, rows: Mapping[int, Grid]) -> dict[int, Grid]:
     """These hold as long as no rounding goes past `exact_up_to`, which is left to be proved."""
     grids: dict[int, Grid] = {}
@@ -42,8 +50,9 @@ def node_grids(graph: Graph, rows: Mapping[int, Grid]) -> dict[int, Grid]:
                 grids[index] = rows[row]
             case Choice(_, then, otherwise):
                 grids[index] = common(grid_of(then, grids), grid_of(otherwise, grids))
-            case Rounded(_, None):
-                grids[index] = Fraction(1)
+            case Rounded(exact, None):
+                known = rounded_on_grid(exact, grids)
+                grids[index] = grid_of(known, grids) if known else Fraction(1)
             case Rounded(exact, Rounding() as rounding):
                 grid = grid_of(exact, grids)
                 grids[index] = grid if exact_up_to(grid, rounding) else None

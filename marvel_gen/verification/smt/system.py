@@ -117,7 +117,6 @@ class System:
         last = self._is_due(step)
         self.goes_on = self.graph.all(~last, ~target[0].holds if self.spec.goal else TRUE)
         if target:
-            # Not "a breach of `final`": a clause of that name would take this fault's place.
             fault = "a missed goal" if self.spec.goal else "a missed `final`"
             self.faults[fault] = self.graph.all(last, ~target[0].holds)
         if self.spec.final:

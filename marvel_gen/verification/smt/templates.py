@@ -112,9 +112,11 @@ class Templates:
                 splits.append(Inequality(variable, Fraction(0)))
         splits = list(dict.fromkeys(splits + guards[:_MAX_GUARDS]))
         cases = [(), *((side,) for split in splits for side in (split, split.negated())), *modes]
-        if self.system.wait is None:
+        spec = self.system.spec
+        clock = self.system.wait if spec.forever else self.system.step
+        if clock is None or not spec.goal:
             return cases
-        waiting = Inequality(-symbol(self.system.wait), Fraction(-1))
+        waiting = Inequality(-symbol(clock), Fraction(-1))  # the goal has just been missed
         return list(dict.fromkeys(cases + [(waiting, *case) for case in cases]))
 
     def _rates(self, directions: list[Affine]) -> Iterator[Affine]:
