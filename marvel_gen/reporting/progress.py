@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING
@@ -37,8 +37,11 @@ def _bar(title: str, doing: str) -> Iterator[Callable[..., None]]:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[["Iteration"], None]]:
-    """Gives the `progress` argument of a search."""
-    with _bar(title, "starting") as update:
+    """Gives the `progress` argument of a search.
+
+    What an oracle or an environment prints goes to standard error, clear of the result.
+    """
+    with _bar(title, "starting") as update, redirect_stdout(sys.stderr):
         numbers = count()
 
         def show(iteration: "Iteration") -> None:

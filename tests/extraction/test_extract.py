@@ -62,6 +62,13 @@ def test_a_gymnasium_result_is_marked_unproved(marvel_gen_cli, tmp_path):
     assert out.read_text().startswith("# UNPROVED")
 
 
+def test_what_an_oracle_prints_stays_out_of_the_json(marvel_gen_cli, tmp_path):
+    (script := tmp_path / "policy.py").write_text("print('loading')\nact = lambda seen: -0.5*seen")
+    (source := tmp_path / "problem.toml").write_text(integrator().text)
+    run = marvel_gen_cli("extract", source, "--oracle", f"{script}:act", "-o", "o.toml", "--json")
+    assert json.loads(run.out)["verdict"] == "proved" and "loading" in run.err
+
+
 def test_the_command_refuses_bad_arguments_and_spares_the_oracle(marvel_gen_cli, tmp_path):
     (script := tmp_path / "policy.py").write_text(BALANCER)
     for arguments in ["-o", tmp_path / "o.toml"], ["pong", "-o", script]:
