@@ -89,10 +89,11 @@ def require_apart(inputs: Iterable[Location | None], outputs: Iterable[Location 
     for path in map(Path, filter(None, outputs)):
         if not path.is_char_device() and any(_is_same_file(path, other) for other in taken):
             raise InputError("would be overwritten", "Write to another file.", file=str(path))
-        if path.is_dir() or not path.parent.is_dir():
+        folder = Path(os.path.realpath(path)).parent
+        if path.is_dir() or not (path.parent.is_dir() and folder.is_dir()):
             cause = "is a folder" if path.is_dir() else "is in a folder that does not exist"
             raise InputError(cause, file=str(path))
-        places = [path] if is_stream(path) else [path, Path(os.path.realpath(path)).parent]
+        places = [path] if is_stream(path) else [path, folder]
         if any(place.exists() and not os.access(place, os.W_OK) for place in places):
             raise InputError("is read-only, or its folder is", file=str(path))
         taken.append(path)

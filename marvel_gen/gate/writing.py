@@ -31,6 +31,10 @@ def write_all(folder: Path, files: Mapping[str, str]) -> list[Path]:
     Nothing is replaced until all is on the disk. A kill between the renames leaves files that
     their certificate does not match, which `check` refuses and the next `emit` mends.
     """
+    if folder.exists() and not folder.is_dir():
+        raise InputError(
+            "is not a folder", "Name a folder to write the files in.", file=str(folder)
+        )
     changed = {folder / n: text for n, text in files.items() if not _is_current(folder / n, text)}
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:

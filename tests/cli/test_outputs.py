@@ -110,6 +110,20 @@ def test_several_outputs_may_be_discarded(marvel_gen_cli):
     )
 
 
+def test_a_link_into_a_missing_folder_is_refused_before_the_work(marvel_gen_cli):
+    Path("link").symlink_to("absent/out.toml")
+    ran = marvel_gen_cli("repair", "b5", "-o", "link")
+    assert ran.status == 2 and "link: is in a folder that does not exist" in ran.err
+
+
+@pytest.mark.parametrize("command", ["emit", "harness"])
+def test_a_file_is_no_folder_for_code(marvel_gen_cli, command):
+    Path("b1.c").write_text("mine")
+    ran = marvel_gen_cli(command, "b1", "-o", "b1.c")
+    assert ran.status == 2 and "b1.c: is not a folder" in ran.err
+    assert Path("b1.c").read_text() == "mine"
+
+
 def test_a_closed_pipe_is_no_error():
     reader, writer = os.pipe()
     os.close(reader)
