@@ -52,12 +52,10 @@ class System:
         self.shortfalls: dict[str, Gauge] = {}  # the negation of each clause's margin
         self.goes_on = TRUE
         first = self._first_values(loop)
-        fixed = {row: first[row] for row in loop.parameters.values() if not first[row].terms}
         self._wait = len(loop.rows)  # a row of this engine's own
-        first = {row: form for row, form in first.items() if row not in fixed}
         first[self._wait] = constant(0)
         before = {row: self.graph.unknown(Carried(row)) for row in first}
-        runner = TapeRunner(loop, self.graph, before | fixed, size)
+        runner = TapeRunner(loop, self.graph, dict(before), size)
         self._run_period(runner)
         self.grids = lasting_grids(self.graph, first, runner.rows)
         self.faults["an overflow"] = self._overflow(runner.roundings)
