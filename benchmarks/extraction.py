@@ -34,7 +34,8 @@ from marvel_gen.synthesis.extraction.oracles import load_oracle
 from marvel_gen.synthesis.extraction.robustness import Robustness
 from marvel_gen.synthesis.tuning import Session
 from marvel_gen.verification.smt.encoding import Encoding
-from marvel_gen.verification.smt.induction import Budget, Unrolling
+from marvel_gen.verification.smt.induction import Unrolling
+from marvel_gen.verification.smt.solver import Budget
 from marvel_gen.verification.smt.system import System
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "extraction"

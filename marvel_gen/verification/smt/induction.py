@@ -11,8 +11,6 @@ from marvel_gen.verification.smt.claims import Claim, State
 from marvel_gen.verification.smt.encoding import Encoding, at, conjunction, disjunction
 from marvel_gen.verification.smt.solver import Budget, GaveUpError, Solver
 
-__all__ = ["Budget", "Trace", "Unrolling"]
-
 _WHOLE_EFFORT = 50_000  # for each period of a question in which counts are whole numbers
 
 
