@@ -10,9 +10,10 @@ import marvel_gen
 from marvel_gen.dynamics.simulator import Simulator
 from marvel_gen.program.kernel import Build
 from marvel_gen.program.lowering import lower
-from marvel_gen.synthesis.learning.frames import Frame, weighted_sum
+from marvel_gen.synthesis.learning.frames import Frame
 from marvel_gen.synthesis.learning.languages import Language
 from marvel_gen.synthesis.learning.leaves import Remembering
+from marvel_gen.synthesis.learning.numerals import weighted_sum
 from marvel_gen.synthesis.learning.pipeline import without_controller
 from marvel_gen.synthesis.learning.sketches import Sketch
 from marvel_gen.synthesis.learning.trust_region import Samples, Surrogate, natural_step, region_axes
@@ -39,7 +40,7 @@ def grammar_of(kind, given):
 
 def sampled(kind, tree):
     random = np.random.default_rng(0)
-    policy = grammar_of(kind, TWO).drawn(2, random, tree)
+    policy = grammar_of(kind, TWO).random_policy(2, random, tree)
     policy = policy.moved_to(0.5 * random.normal(size=len(policy.parameters)))
     observe = policy.grammar.observer()
     inputs = np.vstack([observe(readings) for readings in random.normal(size=(8, 5, 4))])
@@ -100,10 +101,8 @@ def test_a_decided_tree_is_its_likeliest_program(weights, depth):
 @pytest.mark.parametrize("given", [BARE, TWO], ids=["one command", "two commands"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_written_program_gives_the_policys_commands(kind, given):
-    policy, build = (
-        grammar_of(kind, given).drawn(2, np.random.default_rng(3)),
-        Build("c", "float64", "smooth"),
-    )
+    policy = grammar_of(kind, given).random_policy(2, np.random.default_rng(3))
+    build = Build("c", "float64", "smooth")
     written = Sketch(given, policy, build).written(policy.parameters)
     simulator = Simulator(written, lower(written, build))
     space, loop = simulator.space(9), simulator.loop

@@ -12,8 +12,9 @@ from marvel_gen.problem.expressions import evaluate, names_in
 from marvel_gen.problem.parsing import parse_number
 from marvel_gen.program.names import NamePool
 from marvel_gen.synthesis.knobs import ON_ARRAYS
-from marvel_gen.synthesis.learning.frames import Frame, Literal, listed
-from marvel_gen.synthesis.learning.leaves import Observer, Preamble
+from marvel_gen.synthesis.learning.frames import Frame
+from marvel_gen.synthesis.learning.leaves import Code, Observer
+from marvel_gen.synthesis.learning.numerals import Numeral, listed
 from marvel_gen.synthesis.learning.worlds import Signals
 
 # Formulas over the sensors, one a command with `;` between, or a function such as a network,
@@ -23,6 +24,8 @@ _TEMPERATURE = 0.25
 
 
 class Blend:
+    """A leaf's parameters are the primitives' weights. Its inputs are the commands they offer."""
+
     def __init__(
         self, world: Signals, primitives: Mapping[str, Primitive], commands: Frame
     ) -> None:
@@ -31,15 +34,13 @@ class Blend:
         self.commands, self.size = commands, len(primitives)
         self._laws, self._lines = [], []
         self._names: list[list[str]] = []  # by primitive and command
-        pool = NamePool({*world.sensors, *world.commands})
+        pool, several = NamePool({*world.sensors, *world.commands}), len(world.commands) > 1
         for name, primitive in primitives.items():
             with located(key=f"primitive `{name}`"):
                 if not name.isidentifier() or keyword.iskeyword(name):
                     raise InputError("that is not a name", "Use letters, digits and `_`.")
-                wishes = (
-                    [f"{name}_{c}" for c in world.commands] if len(world.commands) > 1 else [name]
-                )
-                self._names.append(names := [pool.fresh(wish) for wish in wishes])
+                names = [pool.fresh(f"{name}_{c}" if several else name) for c in world.commands]
+                self._names.append(names)
                 if isinstance(primitive, str):
                     formulas = [" ".join(part.split()) for part in primitive.split(";")]
                     self._laws.append(_law(formulas, world))
@@ -65,13 +66,13 @@ class Blend:
     def literals(self, leaf: Floats) -> Floats:
         return leaf
 
-    def write(self, numbers: Iterator[Literal]) -> list[str]:
+    def write(self, numbers: Iterator[Numeral]) -> list[str]:
         weights = listed(islice(numbers, self.size))
         offers = map(listed, zip(*self._names, strict=True))
         return [f"blend({names}, {weights}, {_TEMPERATURE})" for names in offers]
 
-    def preamble(self, body: str) -> Preamble:
-        return Preamble(self._lines, [])
+    def preamble(self, body: str) -> Code:
+        return Code(self._lines, [])
 
 
 def _shares(weights: Floats) -> Floats:

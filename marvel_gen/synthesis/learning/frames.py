@@ -1,13 +1,10 @@
-"""Learning works on numbers near 1. Frames lead there and back, and sums are written as text."""
+"""Learning works on numbers near 1. A frame leads there and back."""
 
-from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from marvel_gen.dynamics.tape import Floats
-
-Literal = float | str  # a number of a program, or a formula that stands for it
 
 
 class Frame(NamedTuple):
@@ -26,11 +23,11 @@ class Frame(NamedTuple):
         """The standard values, and a last column of ones."""
         return np.column_stack([self.standard(values), np.ones(len(values))])
 
-    def folded(self, weights: Floats) -> Floats:
-        """The inverse of `unfolded`."""
-        return Frame(-self.centre / self.spread, 1 / self.spread).unfolded(weights)
+    def standard_weights(self, weights: Floats) -> Floats:
+        """The inverse of `actual_weights`."""
+        return Frame(-self.centre / self.spread, 1 / self.spread).actual_weights(weights)
 
-    def unfolded(self, weights: Floats) -> Floats:
+    def actual_weights(self, weights: Floats) -> Floats:
         """From weights of `with_one` to those of the actual values and 1, along the last axis."""
         gains = weights[..., :-1] / self.spread
         return np.concatenate([gains, weights[..., -1:] - gains @ self.centre[:, None]], axis=-1)
@@ -46,22 +43,3 @@ def frame_of(samples: Floats) -> Frame:
 def linear_fit(given: Floats, wanted: Floats) -> Floats:
     """The matrix that brings `given @ matrix` nearest to `wanted`."""
     return np.asarray(np.linalg.lstsq(given, wanted)[0])
-
-
-def spelt(number: Literal) -> str:
-    return number if isinstance(number, str) else repr(float(number) + 0.0).removesuffix(".0")
-
-
-def listed(entries: Iterable[Literal]) -> str:
-    return f"[{', '.join(map(spelt, entries))}]"
-
-
-def weighted_sum(numbers: Iterable[Literal], names: Sequence[str], first: str = "") -> str:
-    """Takes a factor for each name and then a constant. Zeros are left out."""
-    text = first
-    for name, number in zip([*names, ""], numbers, strict=False):
-        if number:
-            size, negative = spelt(number).removeprefix("-"), spelt(number).startswith("-")
-            text += (" - " if negative else " + ") if text else "-" * negative
-            text += name if size == "1" and name else size + f"*{name}" * bool(name)
-    return text or "0"

@@ -1,9 +1,8 @@
 """The choices that a user has about the programs to search."""
 
-import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import get_args
+from typing import Literal, get_args
 
 from marvel_gen.errors import InputError, suggestion
 from marvel_gen.synthesis.learning.ensembles import Blend, Primitive
@@ -12,7 +11,7 @@ from marvel_gen.synthesis.learning.leaves import Affine, Constant, Leaves, Pid
 from marvel_gen.synthesis.learning.policies import Grammar
 from marvel_gen.synthesis.learning.worlds import Signals
 
-LeafKind = typing.Literal["auto", "affine", "constant", "pid", "blend"]
+LeafKind = Literal["auto", "affine", "constant", "pid", "blend"]
 DEFAULT_DEPTH, _MOST_DEPTH = 2, 5
 
 

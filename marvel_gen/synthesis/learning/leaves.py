@@ -10,13 +10,16 @@ import numpy as np
 
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.program.names import NamePool
-from marvel_gen.synthesis.learning.frames import Frame, Literal, listed, weighted_sum
+from marvel_gen.synthesis.learning.frames import Frame
+from marvel_gen.synthesis.learning.numerals import Numeral, listed, weighted_sum
 
 Observer = Callable[[Floats], Floats]  # from each step's readings in turn; it may remember them
-WINDOW = 5  # the default of `pid`
+_WINDOW = 5  # how many errors `pid` sums by default
 
 
-class Preamble(NamedTuple):
+class Code(NamedTuple):
+    """Lines of a program, and the memory that they use."""
+
     lines: list[str]
     memory: list[str]  # all of it starts at 0
 
@@ -40,10 +43,10 @@ class Leaves(Protocol):
     def literals(self, leaf: Floats) -> Floats:
         """The numbers that `write` takes: one for each parameter, and affine in them."""
 
-    def write(self, numbers: Iterator[Literal]) -> list[str]:
+    def write(self, numbers: Iterator[Numeral]) -> list[str]:
         """A formula for each command."""
 
-    def preamble(self, body: str) -> Preamble:
+    def preamble(self, body: str) -> Code:
         """What must run before a program with this body."""
 
 
@@ -74,13 +77,13 @@ class Affine:
     def literals(self, leaf: Floats) -> Floats:
         weights = leaf.reshape(len(self.commands.centre), -1) * self.commands.spread[:, None]
         weights[:, -1] += self.commands.centre
-        return self.frame.unfolded(weights).ravel()
+        return self.frame.actual_weights(weights).ravel()
 
-    def write(self, numbers: Iterator[Literal]) -> list[str]:
+    def write(self, numbers: Iterator[Numeral]) -> list[str]:
         return [weighted_sum(numbers, self.names) for _ in self.commands.centre]
 
-    def preamble(self, body: str) -> Preamble:
-        return Preamble([], [])
+    def preamble(self, body: str) -> Code:
+        return Code([], [])
 
 
 class Constant(Affine):
@@ -92,23 +95,23 @@ class Pid(Affine):
     """Equation 4 of the paper, as `pid` computes it, with the readings' centres as targets."""
 
     def __init__(self, sensors: Sequence[str], readings: Frame, commands: Frame) -> None:
-        digits = -np.floor(np.log10(readings.spread)).astype(int)
-        self.targets = np.array(list(map(round, readings.centre, digits.tolist())))
-        spreads = np.outer([1, WINDOW, 1 / WINDOW], readings.spread).ravel()
+        decimals = -np.floor(np.log10(readings.spread)).astype(int)
+        self.targets = np.array(list(map(round, readings.centre, decimals.tolist())))
+        spreads = np.outer([1, _WINDOW, 1 / _WINDOW], readings.spread).ravel()
         super().__init__(sensors, Frame(np.zeros(len(spreads)), spreads), commands)
 
     def terms(self) -> Observer:
-        history: deque[Floats] = deque(maxlen=WINDOW)
+        history: deque[Floats] = deque(maxlen=_WINDOW)
 
         def observe(readings: Floats) -> Floats:
             errors = self.targets - readings[:, : len(self.names)]
-            total, fall = sum(history, 0 * errors), errors - (history[-1] if history else errors)
+            total, change = sum(history, 0 * errors), errors - (history[-1] if history else errors)
             history.append(errors)
-            return np.hstack([errors, total, fall])
+            return np.hstack([errors, total, change])
 
         return observe
 
-    def write(self, numbers: Iterator[Literal]) -> list[str]:
+    def write(self, numbers: Iterator[Numeral]) -> list[str]:
         def call() -> str:
             gains = [list(islice(numbers, len(self.names))) for _ in "PID"]
             channels = zip(self.names, self.targets, *gains, strict=True)
@@ -127,7 +130,7 @@ class Remembering(Affine):
     def __init__(
         self, plain: Affine, changes: bool, errors: Floats, pace: float, pool: NamePool
     ) -> None:
-        """`errors` has a row of factors for each: one for every reading, and a constant.
+        """`errors` has a row for each sum: a factor for every reading, and then a constant.
 
         `pace` is about how many samples a reading takes to move by its spread.
         """
@@ -153,7 +156,7 @@ class Remembering(Affine):
 
         return observe
 
-    def preamble(self, body: str) -> Preamble:
+    def preamble(self, body: str) -> Code:
         used, lines, memory = set(re.findall(r"\w+", body)), [], []
         for (name, last), change in zip(self.lasts.items(), self.changes, strict=True):
             if change in used:
@@ -166,4 +169,4 @@ class Remembering(Affine):
             if name in used:
                 lines.append(f"{name} = {weighted_sum(error, self.sensors, name)}")
                 memory.append(name)
-        return Preamble(lines, memory)
+        return Code(lines, memory)

@@ -29,23 +29,21 @@ class LocalModel:
         steps = [
             (given[k][on], seen[k + 1][on]) for k, on in enumerate(batch.alive[1:]) if on.any()
         ]
-        self.matrices: list[Floats] = []
+        self._matrices: list[Floats] = []
         self._shocks: list[Floats] = []
         if steps:
             usual = linear_fit(*map(np.vstack, zip(*steps, strict=True)))
         for before, after in steps:
             curvature = before.T @ before + _PRIOR * np.eye(before.shape[1])
-            self.matrices.append(
-                usual + np.linalg.solve(curvature, before.T @ (after - before @ usual))
-            )
-            misses = after - before @ self.matrices[-1]
+            matrix = usual + np.linalg.solve(curvature, before.T @ (after - before @ usual))
+            self._matrices.append(matrix)
+            # Random mixes of the fit's misses have the covariance of its noise.
+            misses = after - before @ matrix
             mixes = random.standard_normal((_NOISY_RUNS, len(misses))) / np.sqrt(len(misses))
             self._shocks.append(mixes @ misses)
         low, high = seen[0].min(axis=0), seen[0].max(axis=0)
-        generators = np.vstack(
-            [0 * low, np.diag(high - low) / 2, np.zeros((_NOISY_RUNS, len(low)))]
-        )
-        self._first = (low + high) / 2 + generators
+        offsets = [0 * low, np.diag(high - low) / 2, np.zeros((_NOISY_RUNS, len(low)))]
+        self._first = (low + high) / 2 + np.vstack(offsets)  # the runs that make up the first set
 
     def losses(self, policy: Policy, moves: Floats, safe: Floats) -> Floats:
         """After each move of the parameters, how far the reachable sets leave `safe`, in all.
@@ -56,7 +54,7 @@ class LocalModel:
         (low, high), width = frame.standard(safe), len(frame.centre)
         runs, losses = np.tile(self._first, (len(moves), 1)), np.zeros(len(moves))
         moves = np.repeat(moves, len(self._first), axis=0)
-        for matrix, shocks in zip(self.matrices, self._shocks, strict=True):
+        for matrix, shocks in zip(self._matrices, self._shocks, strict=True):
             inputs = observe(frame.actual(runs))
             means = policy.mean(inputs) + np.einsum("rcp,rp->rc", policy.jacobian(inputs), moves)
             runs = (self._given(runs, means) @ matrix).clip(-_FARTHEST, _FARTHEST)
@@ -74,26 +72,29 @@ class LocalModel:
         return np.column_stack([seen, commands, np.ones(len(seen))])
 
 
-class Stage(NamedTuple):
+class Assessed(NamedTuple):
     loss: float  # on the model that was fitted to its own runs
     reward: float
     policy: Policy
 
 
 def keep_safe(
-    trainer: Trainer, policy: Policy, safe: Floats, updates: int, stages: list[Stage]
+    trainer: Trainer, policy: Policy, safe: Floats, updates: int, assessed: list[Assessed]
 ) -> None:
-    """Equations 10 and 11, for readings between the two rows of `safe`. Appends to `stages`."""
+    """Equations 10 and 11, for readings between the two rows of `safe`.
+
+    Each policy is appended to `assessed`, so that the caller keeps them if this is interrupted.
+    """
     lagrangian, count = Lagrangian(), len(policy.parameters)
     for _ in range(updates):
-        surrogate = trainer.surrogate(policy, batch := trainer.batch(policy))
+        batch = trainer.batch(policy)
+        surrogate = trainer.surrogate(policy, batch)
         axes = region_axes(surrogate.fisher[:count, :count], _DIVERGENCE)
         model = LocalModel(policy.grammar, batch, trainer.session.random)
         losses = model.losses(policy, both_ways(axes), safe)
-        stages.append(Stage(losses[-1], batch.returns(trainer.world.discount).mean(), policy))
+        reward = batch.returns(trainer.world.discount).mean()
+        assessed.append(Assessed(losses[-1], reward, policy))
         move = lagrangian.step(axes, axes @ surrogate.gradient[:count], losses)
-        while (
-            surrogate.measure(moved := policy.moved_to(policy.parameters + move))[1] > _DIVERGENCE
-        ):
+        while surrogate.measure(policy.moved_to(policy.parameters + move))[1] > _DIVERGENCE:
             move /= 2
-        policy = moved
+        policy = policy.moved_to(policy.parameters + move)

@@ -80,19 +80,21 @@ def without_controller(problem: Problem) -> Problem:
 
 
 class _Job:
+    """Rounds of proposals, until one is proved."""
+
     def __init__(self, given: Problem, language: Language, build: Build, session: Session) -> None:
         self.given, self.build, self.session = given, build, session
         self.proposer = Proposer(without_controller(given), language, build, session)
         self.attempts: list[tuple[Sketch, Tuner]] = []
-        sketch, _ = self._attempt(self.proposer.plain.drawn(0, session.random))
+        # Any program will do here: there must be an attempt to give, however soon this is stopped.
+        sketch, _ = self._attempt(self.proposer.plain.random_policy(0, session.random))
         self._unsafe_start = unsafe_start(sketch.judge.problem, sketch.judge.simulator.kernel)
         sketch.judge.prover.warm_up()
 
     def run(self, reinforce: bool) -> Repair:
         if start := self._unsafe_start:
-            return self._best(
-                f"No controller can meet this spec: it is unsafe at t = 0 from {start}"
-            )
+            ending = f"No controller can meet this spec: it is unsafe at t = 0 from {start}"
+            return self._stopped(ending)
         try:
             with in_time(self.session):
                 for number in range(_ROUNDS):
@@ -101,13 +103,16 @@ class _Job:
                         if result := self._proved(policy, generations, work):
                             return result
         except TimeoutError:
-            return self._best("Time ran out")
+            return self._stopped("Time ran out")
         except KeyboardInterrupt:
-            return self._best("The search was interrupted")
-        return self._best("The search found no proof")
+            return self._stopped("The search was interrupted")
+        return self._stopped("The search found no proof")
 
     def _round(self, number: int, reinforce: bool) -> Iterator[tuple[Policy, int]]:
-        """Each with its generations of repair. Over a long horizon, only the leader gets many."""
+        """Proposals, each with its generations of repair.
+
+        Over a long horizon a new one gets few, and the best attempt so far gets many.
+        """
         affordable = min(_REPAIR_PERIODS // self.attempts[0][0].judge.steps, _MOST_GENERATIONS)
         few, many = (1 + number) * affordable, (1 + number) * max(affordable, _LEAST_GENERATIONS)
         imitate, proposer = number % 3 == 0, self.proposer
@@ -122,8 +127,11 @@ class _Job:
                 yield proposer.guess(proposer.plain, 1 + number % depth, imitate=False), few
         yield self._leader(), many
 
+    def _best_attempt(self) -> tuple[Sketch, Tuner]:
+        return min(self.attempts, key=lambda attempt: attempt[1].grade)
+
     def _leader(self) -> Policy:
-        sketch, tuner = min(self.attempts, key=lambda attempt: attempt[1].grade)
+        sketch, tuner = self._best_attempt()
         return sketch.shape.moved_to(tuner.best)
 
     def _attempt(self, policy: Policy) -> tuple[Sketch, Tuner]:
@@ -132,14 +140,17 @@ class _Job:
         return self.attempts[-1]
 
     def _proved(self, policy: Policy, generations: int, work: int) -> Repair | None:
+        """The proposal, repaired and shortened, if that ends in a proof."""
         sketch, tuner = self._attempt(policy)
         if not tuner.search("evolution", generations):
             return self._insisted(sketch, tuner, work)
+        as_good: Callable[[Floats], bool]
         if self.given.training.reward:
-            (keeper := Keeper(tuner)).run()
-            as_good = keeper.reward_keeper()
+            keeper = Keeper(tuner)
+            keeper.run()
+            as_good = keeper.keeps_gain
         else:
-            as_good = sketch.margin_keeper(tuner.best)
+            as_good = sketch.margin_test(tuner.best)
 
         def holds(candidate: Floats) -> bool:
             self.session.record("polish", 0.0)
@@ -149,11 +160,7 @@ class _Job:
         flatter = self.proposer.flattened(sketch.shape.moved_to(short))
         if flatter and (result := self._proved(flatter, generations, work)):
             return result
-        for version in (short, digits), (tuner.best, MOST_DIGITS):
-            if (result := self._judged(sketch.written(*version), None)).proved:
-                return result
-        self.attempts.remove((sketch, tuner))
-        return None
+        return self._confirmed(sketch, tuner, (short, digits), (tuner.best, MOST_DIGITS))
 
     def _insisted(self, sketch: Sketch, tuner: Tuner, work: int) -> Repair | None:
         """A long try at a program whose runs pass: some proofs need far more than repair gives.
@@ -163,20 +170,28 @@ class _Job:
         roomiest = min(tuner.start, tuner.best, key=sketch.simulated)
         if not sketch.passes(roomiest):
             return None
-        short, digits = sketch.shortened(roomiest, sketch.margin_keeper(roomiest))
+        short, digits = sketch.shortened(roomiest, sketch.margin_test(roomiest))
         if sketch.judge.prove(short, work, self.session.deadline) is None:
             return None
         tuner.best, tuner.grade = short, tuner.grade._replace(stage=Stage.PROVED, loss=0.0)
-        if (result := self._judged(sketch.written(short, digits), None)).proved:
-            return result
+        return self._confirmed(sketch, tuner, (short, digits))
+
+    def _confirmed(
+        self, sketch: Sketch, tuner: Tuner, *versions: tuple[Floats, int]
+    ) -> Repair | None:
+        """The first version whose text gate 1 proves. If there is none, the attempt is dropped."""
+        for parameters, digits in versions:
+            if (result := self._judged(sketch.written(parameters, digits), None)).proved:
+                return result
         self.attempts.remove((sketch, tuner))
         return None
 
-    def _best(self, ending: str) -> Repair:
+    def _stopped(self, ending: str) -> Repair:
+        """The best attempt, with `ending` as the reason unless it is proved."""
         self.session.deadline = time.monotonic()
         if trained := self.proposer.trainer.best:
             self._attempt(trained.policy)
-        sketch, tuner = min(self.attempts, key=lambda attempt: attempt[1].grade)
+        sketch, tuner = self._best_attempt()
         written = sketch.written(tuner.best, MOST_DIGITS if tuner.proved else 6)
         if (result := self._judged(written, None if tuner.proved else _LAST_LOOK)).proved:
             return result

@@ -12,8 +12,9 @@ import numpy as np
 
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.program.names import NamePool
-from marvel_gen.synthesis.learning.frames import Frame, Literal, spelt, weighted_sum
-from marvel_gen.synthesis.learning.leaves import Leaves, Observer, Preamble
+from marvel_gen.synthesis.learning.frames import Frame
+from marvel_gen.synthesis.learning.leaves import Code, Leaves, Observer
+from marvel_gen.synthesis.learning.numerals import Numeral, spelt, weighted_sum
 from marvel_gen.synthesis.learning.worlds import Command
 
 _HARD = 1e12  # a sigmoid this steep is a step
@@ -37,6 +38,7 @@ class Grammar:
         )
 
     def actual(self, standard: Floats) -> Floats:
+        """The commands that are given for these standard ones, within their limits or values."""
         pairs = zip(self.commands.values(), self.leaves.commands.actual(standard).T, strict=True)
         return np.column_stack([command.allowed(wishes) for command, wishes in pairs])
 
@@ -45,11 +47,14 @@ class Grammar:
         """If so, a program's text has hard branches: a smooth one would mix the `values`."""
         return any(command.values for command in self.commands.values())
 
-    def drawn(self, depth: int, random: np.random.Generator, tree: bool = False) -> "Policy":
+    def random_policy(
+        self, depth: int, random: np.random.Generator, tree: bool = False
+    ) -> "Policy":
         """Random guards and small leaves. In a tree, every depth is equally likely."""
         guards = random.standard_normal(depth * (len(self.sensors) + 1))
-        leaves = 0.1 * random.standard_normal((depth + 1 + depth * tree) * self.leaves.size)
-        structure = -np.log(np.arange(depth * tree, 0, -1))
+        stops = depth if tree else 0
+        leaves = 0.1 * random.standard_normal((depth + 1 + stops) * self.leaves.size)
+        structure = -np.log(np.arange(stops, 0, -1))
         noise = np.full(len(self.commands), _FIRST_NOISE)
         return Policy(self, depth, tree, np.concatenate([guards, leaves, structure]), noise)
 
@@ -71,7 +76,7 @@ def _sigmoid(x: Floats) -> Floats:
 class Policy:
     grammar: Grammar
     depth: int  # how many guards
-    tree: bool
+    tree: bool  # the whole derivation tree to that depth, and not one program
     parameters: Floats
     noise: Floats  # the standard deviation of each standard command
 
@@ -81,7 +86,7 @@ class Policy:
     @property
     def parts(self) -> Parts:
         width, size = len(self.grammar.sensors) + 1, self.grammar.leaves.size
-        first, last = self.depth * width, len(self.parameters) - self.depth * self.tree
+        first, last = self.depth * width, len(self.parameters) - (self.depth if self.tree else 0)
         leaves = self.parameters[first:last].reshape(-1, size)
         guards = self.parameters[:first].reshape(-1, width)
         arms = self.depth + 1
@@ -94,14 +99,16 @@ class Policy:
     def as_written(self) -> "Policy":
         """With guards as steep as its text has them."""
         written = self.moved_to(self.parameters.copy())
-        written.parts.guards[:] *= _HARD if self.grammar.discrete else 1
+        if self.grammar.discrete:
+            written.parts.guards[:] *= _HARD
         return written
 
     def jacobian(self, inputs: Floats) -> Floats:
         """Of the mean, as [sample, command, parameter]."""
         parts, (seen, terms) = self.parts, self._split(inputs)
         holds, stopping, outputs, values = self._evaluated(inputs)
-        reach, guards, arms, stops, structure = np.ones((len(inputs), 1)), [], [], [], []
+        guards, arms, stops, structure = [], [], [], []
+        reach = np.ones((len(inputs), 1))  # the weight with which each sample gets to this level
         for level, (hold, stop) in enumerate(zip(holds, stopping, strict=True)):
             if self.tree:
                 stops.append(reach * stop)
@@ -162,23 +169,29 @@ class Policy:
     def literals(self) -> Floats:
         """The numbers of a program's text: those of its guards, then those of its leaves."""
         guards, arms, *_ = self.parts
-        unfolded = self.grammar.readings.unfolded(guards).ravel()
-        return np.concatenate([unfolded, *map(self.grammar.leaves.literals, arms)])
+        weights = self.grammar.readings.actual_weights(guards).ravel()
+        return np.concatenate([weights, *map(self.grammar.leaves.literals, arms)])
 
-    def write(self, literals: Iterable[Literal]) -> Preamble:
+    def write(self, literals: Iterable[Numeral]) -> Code:
         """The lines and the memory of a program of this shape, with these numbers."""
-        grammar, numbers, lines = self.grammar, iter(literals), []
+        grammar, numbers = self.grammar, iter(literals)
         guards = [weighted_sum(numbers, grammar.sensors) for _ in range(self.depth)]
-        heads = [f"{'el' * bool(level)}if {guard} >= 0:" for level, guard in enumerate(guards)]
         pool = NamePool({*grammar.sensors, *grammar.commands})
         wishes = [pool.fresh(f"{n}_wish") if c.values else n for n, c in grammar.commands.items()]
-        for head in [*heads, "else:"] if heads else [""]:
+
+        def leaf(indent: str) -> list[str]:
             laws = zip(wishes, grammar.leaves.write(numbers), strict=True)
-            lines += [head] * bool(head) + [f"{'    ' * bool(head)}{n} = {law}" for n, law in laws]
+            return [f"{indent}{wish} = {law}" for wish, law in laws]
+
+        lines: list[str] = []
+        for guard in guards:
+            lines += [f"{'elif' if lines else 'if'} {guard} >= 0:", *leaf("    ")]
+        lines += ["else:", *leaf("    ")] if guards else leaf("")
         for wish, (name, command) in zip(wishes, grammar.commands.items(), strict=True):
-            lines += [f"{name} = {_nearest_value(wish, command)}"] * bool(command.values)
+            if command.values:
+                lines.append(f"{name} = {_nearest_value(wish, command)}")
         before = grammar.leaves.preamble("\n".join(lines))
-        return Preamble(before.lines + lines, before.memory)
+        return Code(before.lines + lines, before.memory)
 
 
 def _nearest_value(wish: str, command: Command) -> str:

@@ -24,7 +24,7 @@ class ProblemEnv(gymnasium.Env[Floats, Any]):
         first, *others = problem.actuators.values()
         self._values = [] if others else [float(value) for value in first.values or ()]
         self.observation_space = spaces.Box(-np.inf, np.inf, (len(problem.sensors),), np.float64)
-        low, high = np.array([command[:2] for command in self._commands]).T
+        low, high = np.array([(command.low, command.high) for command in self._commands]).T
         self.action_space = spaces.Box(low, high, dtype=np.float64)
         if self._values:
             self.action_space = spaces.Discrete(len(self._values))

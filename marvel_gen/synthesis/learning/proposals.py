@@ -18,9 +18,10 @@ from marvel_gen.synthesis.learning.worlds import ProblemWorld, name_pool
 from marvel_gen.synthesis.tuning import Session
 
 _RUNS = 32  # in a batch
-_TRAINING_STEPS, _LEAST_UPDATES, _MOST_UPDATES = 6000, 4, 60  # a batch's steps count once
+# A longer horizon gets fewer updates and guesses: their count times its steps is about the first.
+_TRAINING_STEPS, _LEAST_UPDATES, _MOST_UPDATES = 6000, 4, 60
 _GUESSING_PERIODS, _LEAST_GUESSES, _MOST_GUESSES = 60_000, 48, 512
-_SOFTER = 0.5, 0.25, 0.1
+_SOFTER = 0.5, 0.25, 0.1  # factors on a random program that passes
 _MOST_SUMS = 2  # choices of errors to sum, with one error a command in each
 
 
@@ -35,9 +36,9 @@ class Proposer:
         self.trainer = Trainer(self.world, session, _RUNS)
         commands = starts.command_frame(self.world, starts.felt_sizes(self.world))
         regulators = Regulators(self.world, commands, self.random)
-        self._shown = starts.demonstrations(self.world, regulators, self.random)
+        self._demonstrations = starts.demonstrations(self.world, regulators, self.random)
         wandering = starts.wandering(self.world, commands, _RUNS, self.random)
-        readings = starts.reading_frame(self.world, [*self._shown, wandering])
+        readings = starts.reading_frame(self.world, [*self._demonstrations, wandering])
         self.plain = language.grammar(self.world, readings, commands)
         self.remembering = self._with_memory(regulators) if language.leaves == "auto" else []
         self._sketches: dict[tuple[int, int], Sketch] = {}
@@ -55,11 +56,12 @@ class Proposer:
         yield from sorted(guesses, key=lambda g: self.sketch(g).simulated(g.parameters)[:2])
 
     def trained(self, imitate: bool) -> Policy:
+        """By structure search, from a guess without guards."""
         updates = min(max(_TRAINING_STEPS // self.world.steps, _LEAST_UPDATES), _MOST_UPDATES)
         return self.trainer.search(self.guess(self.plain, 0, imitate), self.depth, updates).policy
 
     def flattened(self, program: Policy) -> Policy | None:
-        """Its likeness with one guard fewer, if it has one that looks at no reading."""
+        """If a guard looks at no reading, the nearest program without it."""
         idle = np.flatnonzero(np.abs(program.parts.guards[:, :-1]).max(axis=1) < 1e-9)
         if not len(idle):
             return None
@@ -67,19 +69,19 @@ class Proposer:
         return program.without_guard(idle[0]).fitted(inputs, program.as_written().mean(inputs), 8)
 
     def guess(self, grammar: Grammar, depth: int, imitate: bool) -> Policy:
-        """With `imitate`, a regulator's likeness. Unless that passes, a random program may win."""
-        shape = grammar.drawn(depth, self.random)
+        """With `imitate`, a fit to a regulator. Unless that passes, a random program may win."""
+        shape = grammar.random_policy(depth, self.random)
         sketch, leaders = self.sketch(shape), []
         if imitate:
-            likenesses = starts.imitations(grammar, self._shown, self.random)
-            leaders.append(sketch.best_of(np.array([policy.parameters for policy in likenesses])))
+            fits = starts.imitations(grammar, self._demonstrations, self.random)
+            leaders.append(sketch.best_of(np.array([policy.parameters for policy in fits])))
             if sketch.passes(leaders[0]):
                 return shape.moved_to(leaders[0])
         count = min(max(_GUESSING_PERIODS // self.world.steps, _LEAST_GUESSES), _MOST_GUESSES)
         draws = self.random.standard_normal((count, len(shape.parameters)))
         draws *= 10 ** self.random.uniform(-1, 0.7, (count, 1))
         if not depth:
-            laws = starts.followers(grammar, count, self.world.steps, self.random)
+            laws = starts.single_error_laws(grammar, count, self.world.steps, self.random)
             draws = np.vstack([draws, laws])
         leaders.append(sketch.best_of(draws))
         if sketch.passes(leaders[-1]):  # it won by its margin, which favours high gains
@@ -93,6 +95,6 @@ class Proposer:
         errors, hidden = regulators.measured_errors(), regulators.hidden_states
         count, pace = len(self.world.commands), max(self.problem.spec.steps / 10, 5)
         sums = [errors[first : first + count] for first in range(0, len(errors), count)]
-        kinds = [errors[:0]] * hidden + sums[:_MOST_SUMS]
-        leaves = (Remembering(plain, hidden, e, pace, name_pool(self.problem)) for e in kinds)
+        choices = [errors[:0], *sums[:_MOST_SUMS]] if hidden else sums[:_MOST_SUMS]
+        leaves = (Remembering(plain, hidden, e, pace, name_pool(self.problem)) for e in choices)
         return [replace(self.plain, leaves=each) for each in leaves]

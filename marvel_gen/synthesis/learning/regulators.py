@@ -13,6 +13,7 @@ from marvel_gen.dynamics.tape import Floats
 from marvel_gen.problem.expressions import Apply, Expression, Number, Operator
 from marvel_gen.problem.model import Problem, Range
 from marvel_gen.synthesis.learning.frames import Frame, frame_of, linear_fit
+from marvel_gen.synthesis.learning.numerals import to_digits
 from marvel_gen.synthesis.learning.rewards import at_least_zero, watching
 from marvel_gen.synthesis.learning.worlds import ProblemWorld, lawless_kernel
 
@@ -87,7 +88,7 @@ class Probes(NamedTuple):
 
 
 class Regulators:
-    """`gains[k] @ known(world)` are standard commands. They come in rising price of commands."""
+    """`gains[k] @ true_state(world)` are standard commands, for a range of prices on them."""
 
     def __init__(self, world: ProblemWorld, commands: Frame, random: np.random.Generator) -> None:
         problem, self.commands, self.random = world.problem, commands, random
@@ -100,26 +101,28 @@ class Regulators:
         sizes = np.abs(starts).max(axis=0)
         self.frame = Frame(starts.mean(axis=0), np.where(sizes > 0, sizes, 1.0))
         self.gains: list[Floats] = []
-        self.models: list[Linear] = []
+        self._model: Linear | None = None  # the latest, taken around `_rest`
         point = np.zeros(len(self._rows) + 1 + len(commands.centre))
         point[len(self._rows)] = 1
+        # Newton's method for a point of rest. Gains are taken at the start and at the end.
         for step in range(_NEWTON_STEPS + 1):
             if (model := self._linearised(point)) is None:
                 break
-            self.models.append(model)
-            self._rest, point = point, self._balance(model, point)
+            self._model, self._rest = model, point
+            point = self._balance(model, point)
             if step in (0, _NEWTON_STEPS):
                 self.gains += self._riccati(model, point)
 
-    def known(self, world: ProblemWorld) -> Floats:
+    def true_state(self, world: ProblemWorld) -> Floats:
+        """The states, the parameters and 1, in standard units."""
         return self.frame.with_one(world.runs.values(self._rows))
 
     @property
     def hidden_states(self) -> bool:
         """True if the readings of one sample do not tell the states."""
-        if not self.models:
+        if not self._model:
             return False
-        seen = self.models[-1].readings[:, : self.states]
+        seen = self._model.readings[:, : self.states]
         seen = seen / (np.abs(seen).max(axis=1, keepdims=True) + 1e-30)
         return bool(np.linalg.matrix_rank(seen, tol=1e-3) < self.states)
 
@@ -129,17 +132,17 @@ class Regulators:
         The probes are spread over the horizon, since a band may move with time.
         """
         found: dict[tuple[float, ...], list[float]] = {}
-        if self.models and (probes := self._probed(self._rest, self.steps)):
+        if self._model and (probes := self._probed(self._rest, self.steps)):
             frame = frame_of(probes.next_readings)
             seen = frame.with_one(probes.next_readings)
-            tightness = np.abs(self.models[-1].errors[:, : self.states]).max(axis=1)
+            tightness = np.abs(self._model.errors[:, : self.states]).max(axis=1)
             for error in probes.errors.T[np.argsort(-tightness, kind="stable")]:
                 weights = np.linalg.lstsq(seen, error, rcond=1e-6)[0]
                 weights[:-1][np.abs(weights[:-1]) < 1e-3 * error.std()] = 0
                 if np.std(seen @ weights - error) < 0.02 * error.std():
-                    factors = frame.unfolded(weights)
-                    factors[-1] *= abs(factors[-1]) > 1e-2  # of the band's half width
-                    short = [float(f"{f:.4g}") for f in factors / np.abs(factors[:-1]).max()]
+                    factors = frame.actual_weights(weights)
+                    factors[-1] *= abs(factors[-1]) > 1e-2  # no offset under 1% of a half width
+                    short = to_digits(factors / np.abs(factors[:-1]).max(), 4).tolist()
                     found.setdefault(tuple(short[:-1]), short)
         return np.reshape(list(found.values()), (-1, len(self.simulator.loop.readings) + 1))
 
@@ -178,15 +181,15 @@ class Regulators:
         """The nearest point at which the model rests in the middle of its bands."""
         drift = (model.following - np.eye(*model.following.shape))[: self.states]
         drift /= np.abs(drift).max(axis=1, keepdims=True) + 1e-12
-        wishes = np.vstack([1e4 * drift, model.errors])
+        residuals = np.vstack([1e4 * drift, model.errors])
         free = np.r_[: self.states, len(self._rows) + 1 : len(point)]
-        slopes, moved = wishes[:, free], point.copy()
+        slopes, moved = residuals[:, free], point.copy()
         curvature = slopes.T @ slopes + 1e-3 * np.eye(len(free))
-        moved[free] -= np.linalg.solve(curvature, slopes.T @ wishes @ point)
+        moved[free] -= np.linalg.solve(curvature, slopes.T @ residuals @ point)
         return moved
 
     def _riccati(self, model: Linear, rest: Floats) -> list[Floats]:
-        """Half a horizon's worth of steps, for all prices at once."""
+        """The gains for all prices at once, by Riccati's recursion over half the horizon."""
         count, size = model.following.shape
         away = np.eye(size) - np.outer(rest, np.eye(size)[count - 1])
         states, commands = away[: self.states], away[count:]

@@ -17,10 +17,8 @@ from marvel_gen.program.kernel import Kernel
 
 Flags = NDArray[np.bool_]
 ACCURACY = Accuracy(tolerance=1e-4, looks=1, effort=10.0)
-_SHARPNESS = (
-    10.0  # costs grow in proportion up to 1/10 of a margin's scale, and then as a logarithm
-)
-_HOPELESS = 1e4  # scales outside the spec
+_SHARPNESS = 10.0  # a cost is linear up to 1/10 of a margin's scale, and logarithmic beyond
+_HOPELESS = 1e4  # a run is lost once it is so many scales outside the spec
 _WORST_COST = float(np.log1p(_SHARPNESS * _HOPELESS))
 
 
@@ -33,7 +31,7 @@ class Outcome(NamedTuple):
 
 
 def at_least_zero(value: Expression) -> Expression:
-    """A clause whose margin is `value`, by which the simulator logs any formula."""
+    """A clause whose margin is `value`, so that the simulator logs it."""
     return Apply(Operator.LESS_EQUAL, (Number(Fraction(0)), value))
 
 
@@ -78,9 +76,8 @@ class Reward:
         else:
             # The softplus makes a wide margin a little better than a narrow one.
             danger = (least < 0) + np.log1p(np.logaddexp(0, -_SHARPNESS * np.nan_to_num(least)))
-            rewards = -danger - self._urgency(steps) * (
-                np.log1p(_SHARPNESS * distance) + (distance > 0)
-            )
+            away = np.log1p(_SHARPNESS * distance) + (distance > 0)
+            rewards = -danger - self._urgency(steps) * away
             worst = np.full_like(rewards, -2 * _WORST_COST)
         ends_at_goal = bool(self.spec.goal) and not self.spec.forever
         return Outcome(

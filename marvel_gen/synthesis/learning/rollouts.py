@@ -52,7 +52,7 @@ def roll(
                 means, total = mean(inputs), np.zeros(runs)
                 actions = means + noise * random.standard_normal(means.shape)
                 seen, commands = readings[:, : len(world.sensors)], grammar.actual(actions)
-                rows.append((alive, seen, inputs, means, actions, total))
+                rows.append((alive, seen, inputs, means, actions, total))  # `total` grows in place
             readings, rewards, ended = world.step(commands)
             total += np.where(alive, rewards, 0)
             if not (alive := alive & ~ended).any():
@@ -72,7 +72,7 @@ def _summed_backwards(values: Floats, factor: float) -> Floats:
 
 
 def advantages(batch: Batch, discount: float, hold: int) -> Floats:
-    """Of the living samples, in standard units. The baseline is a fit to readings and time."""
+    """Of the living samples, standardised. The baseline is a fit to readings and time."""
     alive, discount = batch.alive, discount**hold
     seen = batch.readings[alive]
     middle = np.median(seen, axis=0)

@@ -13,7 +13,7 @@ from marvel_gen.program.kernel import Build
 from marvel_gen.program.loading import loads
 from marvel_gen.synthesis.judging import Grade, Judge, Stage
 from marvel_gen.synthesis.knobs import Knob
-from marvel_gen.synthesis.learning.frames import Literal, weighted_sum
+from marvel_gen.synthesis.learning.numerals import Numeral, to_digits, weighted_sum
 from marvel_gen.synthesis.learning.policies import Policy
 from marvel_gen.synthesis.learning.worlds import name_pool
 from marvel_gen.synthesis.repairing import tuning_kernel
@@ -22,7 +22,8 @@ from marvel_gen.synthesis.tuning import Session, Tuner
 
 MOST_DIGITS = 9
 _LEADERS = 8
-_ENCLOSED_PERIODS, _UNBROKEN_PERIODS = 10_000, 40_000  # summed over candidates
+_ENCLOSED_PERIODS = 10_000  # summed over the candidates that `best_of` encloses
+_UNBROKEN_PERIODS = 40_000  # summed over the candidates of one call to the simulator
 _MOST_FAILURES = 8  # single terms that turn out to be needed, before the larger are left alone
 _KEPT_MARGIN = 0.8  # of the simulated margin, by a shorter program
 
@@ -37,6 +38,7 @@ class Sketch:
     def __init__(self, problem: Problem, shape: Policy, build: Build) -> None:
         self.problem, self.shape, self.build = problem, shape, build
         units = np.eye(len(shape.parameters))
+        # literals = _map @ parameters + _offset
         self._offset = shape.moved_to(0 * units[0]).literals()
         self._map = np.column_stack([shape.moved_to(u).literals() - self._offset for u in units])
         pool = name_pool(problem)
@@ -60,7 +62,8 @@ class Sketch:
         # One quick enclosure of a command that jumps is slow, and says little.
         affordable = 0 if self.shape.grammar.discrete else _ENCLOSED_PERIODS // self.judge.steps
         gentlest = sorted(passing, key=sizes.__getitem__)[:affordable]
-        if len(few := [index for index in passing if index in gentlest]) > 1:
+        few = [index for index in passing if index in gentlest]
+        if len(few) > 1:
             enclosed = self.judge.enclose(candidates[few], [grades[index] for index in few])
             passing = sorted(few, key=lambda index: enclosed[few.index(index)][:2])
         return np.asarray(candidates[passing[0] if passing else grades.index(best)])
@@ -97,17 +100,18 @@ class Sketch:
     def written(self, parameters: Floats, digits: int = MOST_DIGITS) -> Problem:
         return loads(self._text(self._literals(parameters, digits)), self.problem.name)
 
-    def margin_keeper(self, parameters: Floats) -> Callable[[Floats], bool]:
+    def margin_test(self, parameters: Floats) -> Callable[[Floats], bool]:
         """Tells whether a candidate keeps most of the simulated margin of these parameters."""
         most = _KEPT_MARGIN * self.simulated(parameters).shortfall
         return lambda candidate: self.simulated(candidate).shortfall <= most
 
     def shortened(self, parameters: Floats, holds: Callable[[Floats], bool]) -> tuple[Floats, int]:
-        """Without the terms that it can do without, and the digits that it then needs."""
+        """The parameters with as few terms and digits as `holds` allows, and those digits."""
         # The smallest terms first, and by halves, since each try may cost a proof.
         pending, failures = [np.argsort(np.abs(parameters), kind="stable")], 0
         while pending and failures < _MOST_FAILURES:
-            if holds(candidate := self._without(parameters, group := pending.pop())):
+            group = pending.pop()
+            if holds(candidate := self._without(parameters, group)):
                 parameters = candidate
             elif len(group) > 1:
                 pending += np.array_split(group, 2)[::-1]
@@ -121,23 +125,21 @@ class Sketch:
 
     def _without(self, parameters: Floats, group: Integers) -> Floats:
         """With the group's literals at zero. Those that are zero already stay so."""
-        zeros, moved = (
-            np.union1d(group, np.flatnonzero(self._literals(parameters) == 0)),
-            parameters.copy(),
-        )
-        moved[zeros] -= np.linalg.solve(self._map[zeros][:, zeros], self._literals(moved)[zeros])
+        literals, moved = self._literals(parameters), parameters.copy()
+        zeros = np.union1d(group, np.flatnonzero(literals == 0))
+        moved[zeros] -= np.linalg.solve(self._map[zeros][:, zeros], literals[zeros])
         return moved
 
     def _literals(self, parameters: Floats, digits: int = 17) -> Floats:
         exact = self._map @ parameters + self._offset
         exact[np.abs(exact) < 1e-9 * np.abs(np.diag(self._map))] = 0
-        return np.array([float(f"{number:.{digits}g}") for number in exact])
+        return to_digits(exact, digits)
 
-    def _text(self, literals: Iterable[Literal]) -> str:
+    def _text(self, literals: Iterable[Numeral]) -> str:
         lines, memory = self.shape.write(literals)
         return with_controller(
             self.problem,
-            program="\n".join(lines) + "\n" * (len(lines) > 1),
+            program="\n".join(lines) + ("\n" if len(lines) > 1 else ""),
             branches=self.build.branches,
             memory=dict.fromkeys(memory, 0),
         )

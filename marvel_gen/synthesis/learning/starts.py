@@ -14,19 +14,22 @@ from marvel_gen.synthesis.learning.worlds import ProblemWorld, World
 _SIZES = 10.0 ** np.arange(-6, 7.1, 0.5)
 _RUNS = 8  # for each regulator
 _LONGEST = 1000  # steps of a run that only gives sizes or an example
-_SHAKE = 0.05  # standard commands; it makes runs leave the line that one law would keep them on
+_SHAKE = 0.05  # noise on a regulator's standard commands, so that its readings are not collinear
 
 
 def command_frame(world: World, sizes: Floats | float = 1.0) -> Frame:
     """Half of each command's range, or else its size."""
-    low, high = np.array([command[:2] for command in world.commands.values()]).T
+    low, high = np.array([(command.low, command.high) for command in world.commands.values()]).T
     bounded = np.isfinite(high - low) & (high > low)
     low, high = np.where(bounded, low, -sizes), np.where(bounded, high, sizes)
     return Frame((low + high) / 2, (high - low) / 2)
 
 
 def felt_sizes(world: ProblemWorld) -> Floats:
-    """For each command, the least that soon moves a margin by its scale, or a state tenfold."""
+    """For each command, the least that soon moves a margin by its scale, or a state tenfold.
+
+    One run is pushed by each size of each command, and compared with a last run that is not.
+    """
     each = np.eye(len(world.commands))
     pushes: Floats = np.vstack([*(np.outer(_SIZES, one) for one in each), 0 * each[0]])
     simulator, rows = world.reward.simulator, world.loop.states.values()
@@ -47,7 +50,7 @@ def felt_sizes(world: ProblemWorld) -> Floats:
     return np.where(by_command.any(axis=1), _SIZES[by_command.argmax(axis=1)], 1.0)
 
 
-def bare_grammar(world: World, commands: Frame) -> Grammar:
+def _bare_grammar(world: World, commands: Frame) -> Grammar:
     """For runs that are made before the readings' sizes are known."""
     count = len(world.sensors)
     unit = Frame(np.zeros(count), np.ones(count))
@@ -57,13 +60,12 @@ def bare_grammar(world: World, commands: Frame) -> Grammar:
 def wandering(world: World, commands: Frame, runs: int, random: np.random.Generator) -> Batch:
     """Runs under noise around commands that differ from run to run."""
     offsets = 0.3 * random.standard_normal((runs, len(world.commands)))
-    return roll(
-        world, bare_grammar(world, commands), lambda _: offsets, 0.5, runs, random, steps=_LONGEST
-    )
+    grammar = _bare_grammar(world, commands)
+    return roll(world, grammar, lambda _: offsets, 0.5, runs, random, steps=_LONGEST)
 
 
 def reading_frame(world: World, batches: list[Batch]) -> Frame:
-    """From the starts and from the better half of the steps, as the rest may be blowing up."""
+    """From the best batch's starts and the better half of its steps: the rest may be blowing up."""
     batch = max(batches, key=lambda batch: batch.returns(world.discount).mean())
     usual = batch.alive & (batch.rewards >= np.median(batch.rewards[batch.alive]))
     firsts = np.repeat(batch.readings[0], max(usual.sum() // (4 * usual.shape[1]), 1), axis=0)
@@ -79,16 +81,16 @@ def demonstrations(
     gains = np.repeat(regulators.gains, _RUNS, axis=0)
 
     def regulate(_: Floats) -> Floats:
-        return np.asarray(np.einsum("rcz,rz->rc", gains, regulators.known(world)))
+        return np.asarray(np.einsum("rcz,rz->rc", gains, regulators.true_state(world)))
 
-    grammar = bare_grammar(world, regulators.commands)
+    grammar = _bare_grammar(world, regulators.commands)
     batch = roll(world, grammar, regulate, _SHAKE, len(gains), random, steps=_LONGEST)
     return [batch.of_runs(slice(first, first + _RUNS)) for first in range(0, len(gains), _RUNS)]
 
 
 def imitations(grammar: Grammar, batches: list[Batch], random: np.random.Generator) -> list[Policy]:
     """For each batch, the single leaf whose commands are nearest to its own."""
-    observe, blank = grammar.observer(), grammar.drawn(0, random)
+    observe, blank = grammar.observer(), grammar.random_policy(0, random)
     blank.parameters[:] = 0
     if not batches:
         return [blank]
@@ -99,7 +101,9 @@ def imitations(grammar: Grammar, batches: list[Batch], random: np.random.Generat
     return [blank, *(blank.fitted(seen[at], b.means[at]) for b, seen, at in triples if at.any())]
 
 
-def followers(grammar: Grammar, count: int, steps: int, random: np.random.Generator) -> Floats:
+def single_error_laws(
+    grammar: Grammar, count: int, steps: int, random: np.random.Generator
+) -> Floats:
     """Random single leaves in which each command acts on one error alone, as a P or a PI law.
 
     The error is one that the leaves sum or, failing that, the difference of two readings.
@@ -115,7 +119,7 @@ def followers(grammar: Grammar, count: int, steps: int, random: np.random.Genera
         errors, memory = np.pad(pairs, [(0, 0), (0, 1)]), np.zeros((laws, 0))
     else:
         return np.zeros((0, leaves.size))
-    weights = leaves.frame.folded(np.hstack([errors[:, :-1], memory, errors[:, -1:]]))
+    weights = leaves.frame.standard_weights(np.hstack([errors[:, :-1], memory, errors[:, -1:]]))
     gains = random.choice([-1, 1], laws) * 10 ** random.uniform(-0.5, 2, laws)
     weights *= (gains / np.abs(weights[:, :sensors]).max(axis=1))[:, None]
     return weights.reshape(count, -1)

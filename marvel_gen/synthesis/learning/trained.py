@@ -16,12 +16,14 @@ from marvel_gen.outputs import write_text
 from marvel_gen.synthesis.learning.ensembles import Primitive
 from marvel_gen.synthesis.learning.frames import Frame
 from marvel_gen.synthesis.learning.languages import Language
+from marvel_gen.synthesis.learning.numerals import to_digits
 from marvel_gen.synthesis.learning.policies import Policy
 from marvel_gen.synthesis.learning.worlds import Command
 from marvel_gen.synthesis.rewriting import program_value
 from marvel_gen.synthesis.tuning import Iteration
 
 _HEADING = "# UNPROVED: learned from sampled runs, which prove nothing.\n"
+_DIGITS = 5
 
 
 @dataclass(frozen=True)
@@ -36,16 +38,15 @@ class TrainedProgram:
 
     @property
     def program(self) -> str:
-        literals = (float(f"{number:.5g}") for number in self.policy.literals())
+        literals = to_digits(self.policy.literals(), _DIGITS)
         return "\n".join(self.policy.write(literals).lines) + "\n"
 
     @property
     def text(self) -> str:
         """A [controller] table. With a plant and a spec added, `repair` can seek its proof."""
         smooth = self.policy.depth and not self.policy.grammar.discrete
-        table = ({"branches": "smooth"} if smooth else {}) | {
-            "program": program_value(self.program)
-        }
+        branches = {"branches": "smooth"} if smooth else {}
+        table = {**branches, "program": program_value(self.program)}
         return _HEADING + tomlkit.dumps({"controller": table})
 
     def controller(self) -> Callable[[Floats], Floats]:
@@ -89,7 +90,7 @@ class TrainedProgram:
             commands = {name: Command(*entry) for name, entry in saved["commands"].items()}
             signals = SimpleNamespace(sensors=tuple(saved["sensors"]), commands=commands)
             grammar = language.grammar(signals, *(Frame(*np.array(f)) for f in saved["frames"]))
-            policy = grammar.drawn(language.depth, np.random.default_rng(0))
+            policy = grammar.random_policy(language.depth, np.random.default_rng(0))
             policy.parameters[:] = saved["parameters"]
             return cls(language, policy, saved["reward"], saved["model_loss"], [])
         except InputError:

@@ -75,7 +75,7 @@ class Surrogate:
         slopes, count = old.jacobian(samples.inputs) / old.noise[:, None], len(old.parameters)
         scores = np.hstack([np.einsum("sc,scp->sp", self.draws, slopes), self.draws**2 - 1])
         self.gradient = samples.advantages @ scores / len(scores)
-        self.fisher = 2 * np.eye(len(self.gradient))
+        self.fisher = 2 * np.eye(len(self.gradient))  # as it is for a logarithm of the noise
         self.fisher[:count, :count] = fisher_of(slopes)
 
     def moved(self, move: Floats) -> Policy:
@@ -87,22 +87,23 @@ class Surrogate:
         """The gain in the objective, and the mean KL divergence from `old`."""
         means, shrink = new.mean(self.samples.inputs), self.old.noise / new.noise
         draws = (self.samples.actions - means) / new.noise
-        odds = np.sum(np.log(shrink) + (self.draws**2 - draws**2) / 2, axis=1)
-        gain = np.mean(np.expm1(np.minimum(odds, 30)) * self.samples.advantages)
+        log_ratio = np.sum(np.log(shrink) + (self.draws**2 - draws**2) / 2, axis=1)
+        gain = np.mean(np.expm1(np.minimum(log_ratio, 30)) * self.samples.advantages)
         apart = (shrink**2 - 1 + ((means - self.means) / new.noise) ** 2) / 2 - np.log(shrink)
         return float(gain), float(apart.sum(axis=1).mean())
 
     def step(self, divergence: float, structure: bool = False) -> Policy:
         """Equation 6, or with `structure` equation 7. It gives `old` if no step gains."""
-        free, count = np.zeros(len(self.gradient), bool), len(self.old.parameters)
-        free[count - len(self.old.parts.structure) : count] = True
-        free, move = free == structure, np.zeros(len(free))
-        axes = region_axes(
-            self.fisher[free][:, free] + _SATURATION * np.eye(free.sum()), divergence
-        )
+        move, count = np.zeros(len(self.gradient)), len(self.old.parameters)
+        structural = np.zeros(len(move), bool)
+        structural[count - len(self.old.parts.structure) : count] = True
+        free = structural if structure else ~structural
+        fisher = self.fisher[free][:, free] + _SATURATION * np.eye(free.sum())
+        axes = region_axes(fisher, divergence)
         move[free] = natural_step(axes, axes @ self.gradient[free])
         for halvings in range(_BACKTRACKS):
-            gain, apart = self.measure(new := self.moved(move / 2**halvings))
+            new = self.moved(move / 2**halvings)
+            gain, apart = self.measure(new)
             if gain > 0 and apart <= divergence:
                 return new
         return self.old

@@ -13,11 +13,11 @@ from marvel_gen.dynamics.tape import Floats
 from marvel_gen.errors import InputError, suggestion
 from marvel_gen.problem.model import Problem
 from marvel_gen.synthesis.learning import starts
-from marvel_gen.synthesis.learning.choosing import Choosing
 from marvel_gen.synthesis.learning.ensembles import Primitive
 from marvel_gen.synthesis.learning.gym_world import GymWorld
 from marvel_gen.synthesis.learning.languages import DEFAULT_DEPTH, Language, LeafKind
-from marvel_gen.synthesis.learning.local_models import Stage, keep_safe
+from marvel_gen.synthesis.learning.local_models import Assessed, keep_safe
+from marvel_gen.synthesis.learning.share_world import ShareWorld
 from marvel_gen.synthesis.learning.trained import TrainedProgram as TrainedProgram
 from marvel_gen.synthesis.learning.training import Trainer, in_time
 from marvel_gen.synthesis.learning.worlds import ProblemWorld, World
@@ -46,7 +46,7 @@ def train(
     A timeout or Ctrl-C ends the training, and the best program so far is the result.
     """
     language = Language(leaves, depth, primitives or {})
-    if min(updates, runs - 1, hold, seed + 1) < 1:
+    if updates < 1 or runs < 2 or hold < 1 or seed < 0:
         raise InputError("training needs 1 update, 2 runs, a hold of 1 and a seed of 0, or more")
     if safe and hold > 1:
         raise InputError("`safe` needs a model of every step", "Leave `hold` at 1.")
@@ -59,19 +59,18 @@ def train(
     with closing(GymWorld(source, sensors)) as world:
         if safe and len(world.sensors) < world.width:
             raise InputError("`safe` needs a model of all observations", "Name all in `sensors`.")
-        return _trained(
-            Trainer(world, session, runs, hold), language, 1.0, _box(safe, world), updates
-        )
+        trainer = Trainer(world, session, runs, hold)
+        return _trained(trainer, language, 1.0, _box(safe, world), updates)
 
 
 def _box(safe: Mapping[str, tuple[float, float]] | None, world: World) -> Floats | None:
+    """A row of low ends and a row of high ends, by sensor."""
     for name, (low, high) in (safe or {}).items():
         if name not in world.sensors:
             raise InputError(f"`{name}` is no sensor", suggestion(name, world.sensors), key="safe")
         if not low < high:
-            raise InputError(
-                f"the range of `{name}` is empty", "Put the low end first.", key="safe"
-            )
+            cause = f"the range of `{name}` is empty"
+            raise InputError(cause, "Put the low end first.", key="safe")
     return np.array([safe.get(n, (-np.inf, np.inf)) for n in world.sensors]).T if safe else None
 
 
@@ -80,23 +79,21 @@ def _trained(
 ) -> TrainedProgram:
     world, random = trainer.world, trainer.session.random
     commands = starts.command_frame(world, sizes)
-    readings = starts.reading_frame(
-        world, [starts.wandering(world, commands, trainer.runs, random)]
-    )
-    grammar = language.grammar(world, readings, commands)
-    start = grammar.drawn(0, random)
+    wandering = starts.wandering(world, commands, trainer.runs, random)
+    grammar = language.grammar(world, starts.reading_frame(world, [wandering]), commands)
+    start = grammar.random_policy(0, random)
     if language.primitives:
-        trainer.world = choosing = Choosing(world, grammar)
-        start = choosing.grammar.drawn(0, random)
+        trainer.world = shares = ShareWorld(world, grammar)
+        start = shares.grammar.random_policy(0, random)
     found, loss = None, None
-    stages: list[Stage] = []
+    assessed: list[Assessed] = []
     with suppress(TimeoutError, KeyboardInterrupt), in_time(trainer.session):
         found = trainer.search(start, language.depth, updates)
         if safe is not None:
-            keep_safe(trainer, found.policy, safe, 2 * updates, stages)
-    if stages:
-        loss, _, safest = min(stages, key=lambda stage: (stage.loss, -stage.reward))
-        found = trainer.tried(safest)
-    policy, returns = found or trainer.best or trainer.tried(start)
+            keep_safe(trainer, found.policy, safe, 2 * updates, assessed)
+    if assessed:
+        loss, _, safest = min(assessed, key=lambda each: (each.loss, -each.reward))
+        found = trainer.score(safest)
+    policy, returns = found or trainer.best or trainer.score(start)
     policy = replace(policy, grammar=grammar)
     return TrainedProgram(language, policy, float(returns.mean()), loss, trainer.session.history)

@@ -17,16 +17,18 @@ from marvel_gen.synthesis.learning.rewards import Flags
 from marvel_gen.synthesis.learning.worlds import Command, World
 
 
-class Choosing:
-    """Parameters of `grammar` here are the same program as those of `given` in `world`."""
+class ShareWorld:
+    """A policy of `grammar` in this world is the same program as one of `given` in `world`."""
 
     def __init__(self, world: World, given: Grammar) -> None:
-        self._world, self._given, count = world, given, given.leaves.size
+        self._world, self._given = world, given
+        count = given.leaves.size
         self._offers = given.leaves.observer()
         self.sensors, self.steps, self.discount = world.sensors, world.steps, world.discount
         self.commands: Mapping[str, Command] = {
             f"share{index}": Command() for index in range(count)
         }
+        # Each primitive becomes one that asks for all of its own share.
         pure = {
             name: lambda readings, unit=unit: np.tile(unit, (len(readings), 1))
             for name, unit in zip(self.commands, np.eye(count), strict=True)
@@ -39,6 +41,7 @@ class Choosing:
         return self._readings
 
     def step(self, commands: Floats) -> tuple[Floats, Floats, Flags]:
+        # Noise spoils their sum, so it is put back to 1.
         shares = commands - commands.mean(axis=1, keepdims=True) + 1 / commands.shape[1]
         offers = self._offers(self._readings).reshape(*shares.shape, -1)
         blended = self._given.actual(np.einsum("rp,rpc->rc", shares, offers))
