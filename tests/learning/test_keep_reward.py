@@ -1,13 +1,10 @@
 import json
 
-import numpy as np
 import pytest
 from support.problems import problem
-from typer.testing import CliRunner
 
 import marvel_gen
-from marvel_gen.cli.app import app
-from marvel_gen.synthesis.repairing import repair
+from marvel_gen import repair
 
 
 def greedy(program):
@@ -37,13 +34,10 @@ def test_a_program_with_no_number_is_left_alone():
     assert repair(given, keep_reward=True).problem.text == given.text
 
 
-def test_the_oscillator_reaches_its_goal_sooner_than_after_plain_repair(tmp_path):
+def test_the_oscillator_reaches_its_goal_sooner_than_after_plain_repair(marvel_gen_cli):
     def samples_to_goal(*options):
-        out = tmp_path / "out.toml"
-        done = CliRunner().invoke(
-            app, ["repair", "oscillator_paper", "-o", str(out), "--json", *options]
-        )
-        assert json.loads(done.stdout)["verdict"] == "proved"
-        return np.shape(marvel_gen.verify(marvel_gen.load(out)).flowpipe.samples)[0]
+        done = marvel_gen_cli("repair", "oscillator_paper", "-o", "out.toml", "--json", *options)
+        assert json.loads(done.out)["verdict"] == "proved"
+        return len(marvel_gen.verify(marvel_gen.load("out.toml")).flowpipe.samples)
 
     assert samples_to_goal("--keep-reward") < samples_to_goal() / 2

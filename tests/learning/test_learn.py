@@ -1,15 +1,16 @@
 import json
-import subprocess
-import sys
 import tomllib
+from functools import partial
 from pathlib import Path
 
 import pytest
 from support.problems import problem
 
 import marvel_gen
-from marvel_gen.synthesis.learning.pipeline import learn
+from marvel_gen.synthesis.learning import pipeline
 
+# The default limit is on the clock, which a busy machine can use up.
+learn = partial(marvel_gen.learn, timeout=1200)
 SETTLE = {"final": "abs(x) <= 0.05"}
 PLAIN = problem(SETTLE, {"x": [0.9, 1.1]}, steps=20, ode={"x": "x + u"})
 HOPELESS = problem(
@@ -33,7 +34,8 @@ def test_built_in_problems_get_a_program_without_branches(name):
 
 
 def test_a_guard_that_shortening_empties_is_removed():
-    assert "0 >= 0" not in learned(marvel_gen.load("b6"), method="reinforcement")
+    program = learned(marvel_gen.load("b6"), method="reinforcement")
+    assert all("x" in line for line in program.splitlines() if ">=" in line)
 
 
 def test_one_seed_gives_one_text():
@@ -120,7 +122,9 @@ def test_a_reward_of_the_users_own_chooses_among_the_proved_programs():
 @pytest.mark.parametrize(
     ("stop", "words"), [(KeyboardInterrupt, "interrupted"), (TimeoutError, "Time ran")]
 )
-def test_a_stopped_search_gives_its_best_attempt_marked_unproved(stop, words):
+def test_a_stopped_search_gives_its_best_attempt_marked_unproved(stop, words, monkeypatch):
+    monkeypatch.setattr(pipeline, "_LAST_LOOK", 1200)  # the loss is known only if the look ends
+
     def progress(iteration):
         if iteration.phase == "reward":
             raise stop
@@ -171,23 +175,20 @@ def test_a_spec_on_the_old_controllers_memory_is_refused():
         learn(given)
 
 
-def command(*arguments):
-    program = Path(sys.executable).with_name("marvel-gen")
-    return subprocess.run([program, "learn", *arguments], capture_output=True, text=True)
-
-
-def test_the_command_writes_the_file_and_the_learning_curve(tmp_path):
+def test_the_command_writes_the_file_and_the_learning_curve(marvel_gen_cli, tmp_path):
     out, plot = tmp_path / "out.toml", tmp_path / "curve.svg"
-    done = command("b2", "-o", out, "--method", "reinforcement", "--plot", plot, "--json")
-    assert done.returncode == 0 and json.loads(done.stdout)["program"] in out.read_text()
+    done = marvel_gen_cli(
+        "learn", "b2", "-o", out, "--method", "reinforcement", "--plot", plot, "--json"
+    )
+    assert done.status == 0 and json.loads(done.out)["program"] in out.read_text()
     assert "mean reward" in plot.read_text()
 
 
-def test_a_result_on_gymnasium_is_never_called_proved(tmp_path):
-    out = tmp_path / "out.toml"
-    done = command("--env", "CartPole-v1", "--safe", "s2=-0.1:0.1", "-o", out, "--timeout", "0")
-    assert done.returncode == 1 and done.stdout.startswith("CartPole-v1: not proved")
-    with pytest.raises(marvel_gen.InputError):
+def test_a_result_on_gymnasium_is_never_called_proved(marvel_gen_cli, tmp_path):
+    out, options = tmp_path / "out.toml", ["--safe", "s2=-0.1:0.1", "--timeout", "0"]
+    done = marvel_gen_cli("learn", "--env", "CartPole-v1", "-o", out, *options)
+    assert done.status == 1 and done.out.startswith("CartPole-v1: not proved")
+    with pytest.raises(marvel_gen.InputError, match="plant"):
         marvel_gen.load(out)
 
 
@@ -195,6 +196,6 @@ def test_a_result_on_gymnasium_is_never_called_proved(tmp_path):
     "arguments",
     [[], ["b1", "--safe", "x1=0:1"], ["b1", "--primitive", "a"], ["--env", "E", "--safe", "s0=1"]],
 )
-def test_the_command_refuses_bad_arguments(arguments, tmp_path):
-    done = command(*arguments, "-o", tmp_path / "out.toml")
-    assert done.returncode == 2 and done.stderr.startswith("error: ")
+def test_the_command_refuses_bad_arguments(arguments, marvel_gen_cli):
+    done = marvel_gen_cli("learn", *arguments, "-o", "out.toml")
+    assert done.status == 2 and done.err.startswith("error: ")

@@ -6,7 +6,7 @@ from gymnasium.utils.env_checker import check_env
 from support.problems import problem
 
 import marvel_gen
-from marvel_gen.synthesis.learning.environments import make_env
+from marvel_gen import make_env
 
 
 def play(env, law):

@@ -1,3 +1,5 @@
+import json
+import re
 from itertools import count
 
 import gymnasium
@@ -6,10 +8,9 @@ import pytest
 from support.problems import problem
 
 import marvel_gen
+from marvel_gen import make_env, train
 from marvel_gen.dynamics.simulator import Simulator
 from marvel_gen.program.lowering import choose_build, lower
-from marvel_gen.synthesis.learning.environments import make_env
-from marvel_gen.synthesis.learning.unproved import train
 
 
 def task(reward, steps, update, initial=None):
@@ -36,6 +37,10 @@ class Cart(gymnasium.Env):
         self.x, self.v = self.x + 0.2 * self.v, self.v + 0.1 * float(action[0])
         self.steps += 1
         return (self.x, self.v), -(self.x**2), False, self.steps == 15, {}
+
+
+def with_program(given, trained):
+    return given.text.replace('[controller]\nprogram = "u = 0"\n', trained.text)
 
 
 def readings_under(trained, env):
@@ -67,9 +72,7 @@ def test_the_text_is_the_controller_that_was_measured(actuator):
     more = {"training": {"reward": "-(u - abs(x))^2"}, "actuators": {"u": actuator}}
     given = problem("x < 99", {"x": [-1, 1]}, steps=2, update={"x": "x"}, **more)
     trained = train(given, depth=1)
-    written = marvel_gen.loads(
-        given.text.replace('[controller]\nprogram = "u = 0"\n', trained.text)
-    )
+    written = marvel_gen.loads(with_program(given, trained))
     simulator = Simulator(written, lower(written, choose_build(written)))
     runs = simulator.start(simulator.space(1).scenarios(np.linspace(0, 1, 40)[:, None]))
     rows, loop = runs.advance(1, keep_rows=True).rows[:, 0], simulator.loop
@@ -78,15 +81,17 @@ def test_the_text_is_the_controller_that_was_measured(actuator):
     assert rows[:, loop.commands["u"]] == pytest.approx(wanted, abs=1e-3)
 
 
-def test_a_network_can_be_blended_and_simulated_but_not_emitted():
+def test_a_network_can_be_blended_and_simulated_but_not_emitted(marvel_gen_cli, tmp_path):
     def network(readings):
         return np.tanh(readings @ np.array([[-0.7]]))
 
     trained = train(LINEAR, primitives={"network": network, "away": "x"}, depth=0)
     assert trained.program.startswith("away = x\nu = blend([network, away], ")
     assert abs(readings_under(trained, make_env(LINEAR))[-1, 0]) < 0.01
-    with pytest.raises(marvel_gen.InputError, match=r"`network`.*marvel-gen extract"):
-        marvel_gen.loads(LINEAR.text.partition("[controller]")[0] + trained.text)
+    (path := tmp_path / "blend.toml").write_text(with_program(LINEAR, trained))
+    done = marvel_gen_cli("emit", path, "-o", "out")
+    assert done.status == 2 and re.search("`network`.*marvel-gen extract", done.err, re.DOTALL)
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_held_choices_of_primitives_are_judged_at_every_step():
@@ -145,6 +150,17 @@ def test_safety_on_the_fitted_model_keeps_the_real_runs_in_range():
     seen = readings_under(safe, Cart())
     assert np.abs(seen[:, 1]).max() <= 0.6 and np.abs(seen[:, 0]).min() < 0.1
     assert free.model_loss is None and safe.model_loss < 0.1
+
+
+def test_no_loss_on_the_fitted_model_is_still_no_proof(marvel_gen_cli, monkeypatch, tmp_path):
+    spec = gymnasium.envs.registration.EnvSpec("Cart-v0", Cart, max_episode_steps=3)
+    monkeypatch.setitem(gymnasium.registry, spec.id, spec)
+    options = "--safe", "s1=-99:99", "--depth", "0", "--json"
+    done = marvel_gen_cli("learn", "--env", spec.id, "-o", "out.toml", *options)
+    answer = json.loads(done.out)
+    assert (done.status, answer["verdict"], answer["model_loss"]) == (1, "unknown", 0)
+    assert (tmp_path / "out.toml").read_text().startswith("# UNPROVED")
+    assert marvel_gen_cli("emit", "out.toml", "-o", "out").status == 2
 
 
 def test_an_interrupt_keeps_the_best_program_so_far():
