@@ -104,6 +104,14 @@ def test_each_language_is_proved_and_emitted(options, words, tmp_path):
     assert marvel_gen.emit(result.problem, tmp_path).proved
 
 
+@pytest.mark.parametrize(
+    ("name", "written"), [("parameter", "parameter"), ("pi", "pi_2"), ("x", "x_2")]
+)
+def test_a_primitives_name_hides_no_other(name, written):
+    program = learned(PLAIN, primitives={name: "0", "firm": "-10*pi*x"})
+    assert program.startswith(f"{written} = 0\nfirm = -10*pi*x\n")
+
+
 def test_constant_leaves_make_a_switch():
     given = problem({"final": "abs(x) <= 0.3"}, {"x": [-1, 1]}, steps=4, update={"x": "x + u"})
     program = learned(given, leaves="constant", depth=1)

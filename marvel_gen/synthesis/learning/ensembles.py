@@ -34,7 +34,7 @@ class Blend:
         self.commands, self.size = commands, len(primitives)
         self._laws, self._lines = [], []
         self._names: list[list[str]] = []  # by primitive and command
-        pool, several = NamePool({*world.sensors, *world.commands}), len(world.commands) > 1
+        pool, several = NamePool({*world.sensors, *world.commands, "pi"}), len(world.commands) > 1
         for name, primitive in primitives.items():
             with located(key=f"primitive `{name}`"):
                 if not name.isidentifier() or keyword.iskeyword(name):

@@ -1,5 +1,6 @@
 """From a policy to a proved text, by repair of its parameters and then by shortening."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -41,7 +42,8 @@ class Sketch:
         # literals = _map @ parameters + _offset
         self._offset = shape.moved_to(0 * units[0]).literals()
         self._map = np.column_stack([shape.moved_to(u).literals() - self._offset for u in units])
-        pool = name_pool(problem)
+        words = re.findall(r"\w+", "\n".join(shape.write(self._offset).lines))
+        pool = name_pool(problem, words)  # a primitive may have any name
         self._knobs = [Knob(pool.fresh("parameter"), 2.0 + index) for index in range(len(units))]
         names, rows = [str(k.key) for k in self._knobs], np.column_stack([self._map, self._offset])
         document: Any = tomlkit.parse(self._text(f"({weighted_sum(row, names)})" for row in rows))

@@ -1,6 +1,6 @@
 """What a policy acts on: many runs at once, a step at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
@@ -57,11 +57,11 @@ def lawless_kernel(problem: Problem) -> Kernel:
     return driven(lower(replace(problem, controller=placeholder), Build("c", "float64", "hard")))
 
 
-def name_pool(problem: Problem) -> NamePool:
+def name_pool(problem: Problem, taken: Iterable[str] = ()) -> NamePool:
     """For a program's own names, which must not hide any of the problem's."""
     plant = problem.plant
     tables = plant.dynamics, plant.lets, plant.parameters, plant.disturbances
-    return NamePool(set().union(problem.sensors, problem.actuators, *tables))
+    return NamePool(set(taken).union(problem.sensors, problem.actuators, *tables))
 
 
 def commands_of(problem: Problem) -> dict[str, Command]:
