@@ -33,9 +33,19 @@ def test_built_in_problems_get_a_program_without_branches(name):
     assert "if" not in learned(marvel_gen.load(name))
 
 
-def test_a_guard_that_shortening_empties_is_removed():
-    program = learned(marvel_gen.load("b6"), method="reinforcement")
-    assert all("x" in line for line in program.splitlines() if ">=" in line)
+def test_a_guard_that_shortening_empties_is_removed(monkeypatch):
+    def needlessly_guarded(proposer, imitate):
+        law = proposer.guess(proposer.plain, 0, imitate).parameters
+        program = proposer.plain.random_policy(1, proposer.random)
+        program.parts.arms[:] = law
+        return program
+
+    monkeypatch.setattr(pipeline.Proposer, "trained", needlessly_guarded)
+    assert "if" not in learned(PLAIN, method="reinforcement")
+
+
+def test_structure_search_proves_a_built_in_problem():
+    learned(marvel_gen.load("b6"), method="reinforcement")
 
 
 def test_one_seed_gives_one_text():
