@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from marvel_gen.synthesis.hardening import harden as harden
     from marvel_gen.synthesis.learning.environments import make_env as make_env
     from marvel_gen.synthesis.learning.pipeline import learn as learn
-    from marvel_gen.synthesis.learning.unproved import TrainedProgram as TrainedProgram
+    from marvel_gen.synthesis.learning.trained import TrainedProgram as TrainedProgram
     from marvel_gen.synthesis.learning.unproved import train as train
     from marvel_gen.synthesis.repairing import repair as repair
     from marvel_gen.synthesis.results import Repair as Repair
@@ -77,7 +77,7 @@ _HOMES = {
     "report": "reporting.page",
     "learn": "synthesis.learning.pipeline",
     "train": "synthesis.learning.unproved",
-    "TrainedProgram": "synthesis.learning.unproved",
+    "TrainedProgram": "synthesis.learning.trained",
     "extract": "synthesis.extraction.extracting",
     "Extraction": "synthesis.extraction.results",
     "load_oracle": "synthesis.extraction.oracles",

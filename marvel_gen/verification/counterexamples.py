@@ -127,7 +127,7 @@ def _what_happens(simulator: Simulator, scenario: Scenarios, failure: _Failure, 
             by = causes.depth(simulator, scenario, str(failure.clause), step, looks) or by
             clause = "`safe`" if failure.clause == "safe" else f"`safe.{failure.clause}`"
             onset = f", and first soon after t = {failure.onset * period:.6g} s"
-            return f"breaks {clause} by {by:.3g} at {when}{onset * (failure.onset < step)}"
+            return f"breaks {clause} by {by:.3g} at {when}{onset if failure.onset < step else ''}"
         case "goal":
             samples = simulator.problem.spec.steps
             return f"misses `goal` by {by:.3g} at best in the {samples} samples to {when}"

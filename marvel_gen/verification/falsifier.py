@@ -103,9 +103,8 @@ class _Search:
         elif space.size:
             looks = min(max(8, round(2 * self.pace)), 128)
             self.accuracy = self.accuracy._replace(looks=looks)
-            self.cost *= (
-                max(looks / max(self.pace, 1), 1) if self.simulator.wiring.continuous else 1
-            )
+            if self.simulator.wiring.continuous:
+                self.cost *= max(looks / max(self.pace, 1), 1)
             corners = space.corners(self._runs(_SAMPLING_WORK / 2, 4, 256), random)
             count = self._runs(_SAMPLING_WORK * (4 if space.signals else 1), 8, 1024)
             points = np.concatenate([corners, space.samples(count, random)])

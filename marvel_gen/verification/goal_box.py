@@ -40,9 +40,11 @@ def goal_box(model: Model) -> Floats | None:
     bounds[states] = -np.inf, np.inf
 
     def limit(state: str, low: Fraction | None, high: Fraction | None) -> None:
-        if (row := loop.states.get(state)) and low is not None:
+        if (row := loop.states.get(state)) is None:
+            return
+        if low is not None:
             bounds[row, LOW] = max(bounds[row, LOW], round_down(low))
-        if row and high is not None:
+        if high is not None:
             bounds[row, HIGH] = min(bounds[row, HIGH], round_up(high))
 
     for smaller, larger in _inequalities(goal):

@@ -49,6 +49,7 @@ def _outward(low: Fraction, high: Fraction) -> tuple[float, float]:
 
 
 def _relates(spec: Recorder) -> bool:
+    """Whether it does more than compare rows with constants."""
     steps = [step for _, step in spec.needed()]
     constants = {ONE} | {step.result for step in steps if step.op is Op.SCALE and step.a == ONE}
     return not all(
@@ -120,6 +121,7 @@ class Model:
         return range(len(loop.rows) - count, len(loop.rows))
 
     def _record_cut(self) -> Recorder:
+        """A tape that forks at the goal, and sets `arrived` to 1 in the part inside it."""
         if (goal := self.problem.spec.goal) is None:
             return Recorder(self.loop.constants)
         formulas = self.loop.formulas(goal, branching=True)

@@ -52,9 +52,8 @@ def _obstacle(model: Model, attempt: Attempt) -> tuple[int, str]:
 
 def _unproved_part(model: Model, entries: Floats) -> str:
     """What fails in the first of these entries, and how badly in the worst."""
-    for clause, margins in zip(
-        model.problem.spec.safe, logs.safe_margins(model, entries).T, strict=True
-    ):
+    by_clause = logs.safe_margins(model, entries).T
+    for clause, margins in zip(model.problem.spec.safe, by_clause, strict=True):
         if margins[0] == -np.inf:
             return f"`{clause}` may be undefined or unbounded"
         if not margins[0] >= 0:

@@ -22,8 +22,8 @@ from marvel_gen.verification.splitting import Cover, Halving, Supply
 from marvel_gen.verification.tasks import Task, Working
 
 _HEAD_START = 4  # how many times more work an effort waits for than one of the rank before
-_AFTER_INDUCTION_OVER_JUMPS = 3  # ranks
-# So many times less work for an effort: until the one below has failed, and until it has a part.
+_AFTER_INDUCTION_OVER_JUMPS = 3  # ranks by which other arguments trail that one
+# An effort gets so many times less work until the one below fails, and until it proves a part.
 _UNTIL_NEEDED, _UNTIL_A_PART_IS_PROVED = 8, 4
 _LEAST_WORK = 50_000  # what Python adds to any turn
 
@@ -66,17 +66,15 @@ class Prover:
         return min(scores, key=lambda score: (not score.proved, -score.reached, score.loss))
 
     def loss(self, attempts: list[Attempt]) -> float:
-        return sum(
-            (logs.loss(self.model, a.log, a.claim.aim) for a in attempts if not a.proved), 0.0
-        )
+        failed = [attempt for attempt in attempts if not attempt.proved]
+        return sum((logs.loss(self.model, a.log, a.claim.aim) for a in failed), 0.0)
 
     def whole(
-        self, effort: Effort, constants: Floats, claim: Claim, _: bool
+        self, effort: Effort, constants: Floats, claim: Claim, _may_split: bool
     ) -> Working[list[Attempt]]:
         """A solver that never splits."""
-        return [
-            (yield from self.attempter.attempt(claim, self.adapted(claim, effort), constants, True))
-        ]
+        effort = self.adapted(claim, effort)
+        return [(yield from self.attempter.attempt(claim, effort, constants, whole=True))]
 
     def adapted(self, claim: Claim, effort: Effort) -> Effort:
         if _follows_jumps(self.model, claim.collects):
@@ -220,7 +218,7 @@ class Search:
             lowest = _AFTER_INDUCTION_OVER_JUMPS if by_jumps and not collects else 0
             yield argument, efforts.finer(lowest)
             if model.fences:
-                for ladder in efforts.cutting(lowest + (not forked)):
+                for ladder in efforts.cutting(lowest if forked else lowest + 1):
                     yield argument, ladder
             if _follows_jumps(model, collects):
                 yield argument, efforts.with_jumps(lowest + 1)
@@ -228,4 +226,4 @@ class Search:
 
 def _follows_jumps(model: Model, collects: bool) -> bool:
     """Whether runs that jump at different times need pieces of their own."""
-    return len(model.loop.timers) > collects
+    return len(model.loop.timers) > (1 if collects else 0)

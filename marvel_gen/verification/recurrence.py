@@ -23,7 +23,7 @@ from marvel_gen.verification.sets.forms import HIGH, LOW
 from marvel_gen.verification.sets.sheared import ShearedBox
 from marvel_gen.verification.tasks import Working
 
-Cover = dict[bytes, ShearedBox]  # by the bounds of the mode rows
+ByMode = dict[bytes, ShearedBox]  # by the bounds of the mode rows
 _SHORTEST_LEAD = 16
 _PATIENCE = 0.25, 0.5, 1, 2  # for each X, in multiples of N; it then grows, or a later N is tried
 _STILL_SHRINKING = 0.9  # of how far the flow from X is unsafe, as it gets half as long again
@@ -37,19 +37,20 @@ class Recurrence(NamedTuple):
     steady: Floats  # the log of periods m to m + k - 1
 
 
-def _grown(cover: Cover, flow: Flow, onto: Cover) -> bool:
+def _grown(cover: ByMode, flow: Flow, onto: ByMode) -> bool:
     """Grow `onto` over the flow's pieces. True if `cover` held them all already."""
     modes: dict[bytes, list[int]] = {}
     for index, piece in enumerate(flow.pieces):
         modes.setdefault((piece[flow.model.modes, : HIGH + 1] + 0.0).tobytes(), []).append(index)
     inside = True
     for mode, members in modes.items():
-        if inside := inside and mode in cover:
-            flow.enclose(
-                box := boxes.empty_box(flow.model, cover[mode].shear), members, refit=False
-            )
+        inside = inside and mode in cover
+        if inside:
+            box = boxes.empty_box(flow.model, cover[mode].shear)
+            flow.enclose(box, members, refit=False)
             inside = boxes.holds(cover[mode], box)
-        if refit := mode not in onto:
+        refit = mode not in onto
+        if refit:
             onto[mode] = boxes.empty_box(flow.model)
         flow.enclose(onto[mode], members, refit)
     return inside and bool(modes)
@@ -75,7 +76,7 @@ def _parameter_ranges(flow: Flow) -> Floats:
     return np.array(ranges, dtype=np.float64).reshape(-1, 2)
 
 
-def _returns(flow: Flow, cover: Cover, onto: Cover, longest: int) -> Working[int]:
+def _returns(flow: Flow, cover: ByMode, onto: ByMode, longest: int) -> Working[int]:
     """After how many periods the flow is back inside the cover, or 0. `onto` gets its late sets."""
     cycle = math.lcm(*flow.model.loop.phases)
     if cycle > MAX_STEPS:
@@ -89,7 +90,10 @@ def _returns(flow: Flow, cover: Cover, onto: Cover, longest: int) -> Working[int
 
 
 def _safe_stretch(flow: Flow, length: int, lead: int) -> Working[int | None]:
-    """Where `length` proved periods start: not as early as may be, where margins are still 0."""
+    """The start of `length` proved periods, or None.
+
+    It lies well after the last unproved one, since margins just after that are still near 0.
+    """
     shortfall = math.inf
     while True:
         failures = np.flatnonzero(logs.unproved(flow.model, flow.log, flow.aim))
@@ -115,7 +119,7 @@ def find_recurrence(
         if not (yield from lead.extend(entered)):
             return None
         entered = len(lead.log)  # it may have been further on already
-        reached: Cover = {}
+        reached: ByMode = {}
         _grown({}, lead, reached)
         for patience in _PATIENCE:
             parameters = _parameter_ranges(lead)

@@ -21,7 +21,7 @@ from marvel_gen.verification.tasks import Task, Working
 if TYPE_CHECKING:
     from marvel_gen.verification.reachability import Prover
 
-Supply = Callable[["Cover", ShearedBox], None]  # makes some trail longer, and in the end this box's
+Supply = Callable[["Cover", ShearedBox], None]  # extends trails; repeated calls finish this box's
 _NARROWEST = 2.0**-14  # share of an entry, before an effort is given up
 
 
@@ -42,12 +42,8 @@ class Halving(NamedTuple):
         if attempt.proved:
             return []
         # Influence misses what kinks and guards cost, so every entry must get its turn.
-        left = {
-            entry: _width(box, entry) / _width(self.claim.box, entry) for entry in attempt.influence
-        }
-        entry = max(
-            left, key=lambda entry: attempt.influence[entry] * left[entry] ** 0.5, default=None
-        )
+        left = {i: _width(box, i) / _width(self.claim.box, i) for i in attempt.influence}
+        entry = max(left, key=lambda i: attempt.influence[i] * left[i] ** 0.5, default=None)
         return boxes.halves(box, entry) if entry is not None and left[entry] > _NARROWEST else None
 
 

@@ -86,9 +86,10 @@ def _falsified(
     from marvel_gen.verification.falsifier import falsify  # late: most proofs do without
 
     model = search.prover.model
-    if search.out_of_time or not (
-        found := falsify(model.problem, model.kernel, search.deadline, thorough, patience)
-    ):
+    if search.out_of_time:
+        return None
+    found = falsify(model.problem, model.kernel, search.deadline, thorough, patience)
+    if not found:
         return None
     search.run_first(min(_FOR_A_LOSS, work))
     return _refusal(search, found.summary, found if found.verdict == "violated" else None)

@@ -16,7 +16,7 @@ from marvel_gen.verification.sets.forms import CENTRE, ERROR, FIRST_TERM, HIGH, 
 from marvel_gen.verification.sets.intervals import INFINITY, Interval
 
 _USELESS_ABOVE = 0.999  # as a share of the form's range that the bounds leave
-_KEPT_FREE = 2
+_KEPT_FREE = 2  # with fewer unused fences than this, a piece's fences are full
 _NUDGE = 1e-9  # of a row's radius
 
 
@@ -100,7 +100,11 @@ def _descend(tableau: Floats, line: int, lines: int, width: int) -> bool:
 
 @compiled
 def _set_up(registers: Floats, fences: Fences, width: int) -> int:
-    """A line says 0 = g - middle - radius*(a symbol of its own). Its LOW holds its fence's row."""
+    """Fill the tableau with a line for each useful fence, and return their number.
+
+    A line says 0 = g - middle - radius*(a symbol of its own). Its LOW holds its fence's row, and
+    its HIGH the first coefficient of that symbol.
+    """
     tableau, lines = fences.tableau, 0
     for fence in range(fences.first, fences.first + fences.rows):
         if _share_left(registers, fence, form.bounds(registers, fence)) < _USELESS_ABOVE:
@@ -139,10 +143,8 @@ def tighten(registers: Floats, row: int, fences: Fences, width: int, squares: In
         form.copy(registers, total, registers, row, width)
         error, fenced = form.rounded_error(registers, row), (0.0, 0.0)
         for line in range(lines):
-            fence, k = (
-                int(tableau[line, LOW]),
-                sign * tableau[goal, width + line] / tableau[line, HIGH],
-            )
+            fence = int(tableau[line, LOW])
+            k = sign * tableau[goal, width + line] / tableau[line, HIGH]
             if 0.0 < abs(k) < INFINITY:
                 form.add_multiple(registers, total, k, fence, width)
                 error += abs(k) * form.rounded_error(registers, fence)
@@ -158,10 +160,8 @@ def approximate(registers: Floats, count: int, fences: Fences, width: int) -> No
     guard = len(registers) - 2
     for fence in range(fences.first, fences.first + fences.rows):
         weight = form.inner_product(registers, fence, fence, FIRST_TERM, width)
-        centre, radius = (
-            registers[fence, CENTRE],
-            form.absolute_sum(registers, fence, FIRST_TERM, width),
-        )
+        centre = registers[fence, CENTRE]
+        radius = form.absolute_sum(registers, fence, FIRST_TERM, width)
         low, high = intervals.meet(
             (centre - radius, centre + radius), form.bounds(registers, fence)
         )

@@ -98,7 +98,7 @@ class Tally(IntEnum):
     WORK = 1  # about a nanosecond each, but the same on every machine
     FORKS = 2
     FIRST_LEVEL = 3  # of the first step, or -1
-    COLLECTED = 4  # periods in which jumps were
+    COLLECTED = 4  # periods in which jumps were collected
     LEVELS = 5  # one entry for each phase: its steps are its length over 2^level
 
 

@@ -219,7 +219,7 @@ def run(
                 form.move_error(registers, to, first_fresh + c)
         if registers[to, LOW] > registers[to, HIGH]:
             return Outcome.EMPTY.value, width
-        if op == Op.MARGIN and c == 1:
+        if op == Op.MARGIN and c == 1:  # a strict comparison, which a margin of 0 fails
             for end in (LOW, HIGH):
                 registers[to, end] = registers[to, end] if registers[to, end] != 0.0 else -TINY
         at += 1

@@ -28,7 +28,7 @@ def _distance(pieces: Floats, a: int, b: int, rows: Rows, spans: Floats) -> floa
 @compiled
 def _cluster(pool: Pool, rows: Rows, first: int, most: int, radius: float) -> None:
     """Gonzalez's farthest-point clustering. Each piece's entry in `clusters` is its centre."""
-    count, spans = pool.tallies[Tally.PIECES.value], pool.moments.first
+    count, spans = pool.tallies[Tally.PIECES.value], pool.moments.first  # borrowed as scratch
     for i in range(len(rows.merged)):
         low, high = INFINITY, -INFINITY
         for piece in range(first, count):

@@ -63,7 +63,7 @@ def fit(
     Rows before `sheared_from` are only regressed on, and only where they explain the `least` share
     of the variance. Rows from `sheared_to` take no part.
     """
-    unexplained, first, second = moments
+    unexplained, first, second = moments  # `origin` is done with, and is reused
     shear = box.shear
     for i in range(len(box.rows)):
         form.clear(shear, i, 0, i)

@@ -12,7 +12,7 @@ from marvel_gen.dynamics.jit import compiled
 from marvel_gen.dynamics.series import ORDER
 from marvel_gen.dynamics.tape import Floats
 from marvel_gen.verification.sets import forms as form
-from marvel_gen.verification.sets import frames, intervals
+from marvel_gen.verification.sets import intervals, zonotopes
 from marvel_gen.verification.sets.forms import (
     CENTRE,
     ERROR,
@@ -128,10 +128,8 @@ def validate(
         slack += 1e-12 * intervals.magnitude(polynomial) + 1e-100
         set_note(notes, i, Note.TUBE.value, polynomial)
         form.set_bounds(space.boxes, 1 + i, intervals.widen(polynomial, slack))
-    if (
-        run(machine, ode.remainder, space.boxes, len(piece), INTERVALS_ONLY, False)[0]
-        != Outcome.FINE.value
-    ):
+    outcome = run(machine, ode.remainder, space.boxes, len(piece), INTERVALS_ONLY, False)[0]
+    if outcome != Outcome.FINE.value:
         return INFINITY
     if ode.varying > 0 and not bound_variation(machine, ode, space, piece, h):
         return INFINITY
@@ -244,7 +242,7 @@ def advance(
     for i in range(states):
         _end_of_state(machine, ode, space, piece, width, new_width, h, i)
     crossings = ode.varying + space.crossed * (width - space.lumped + len(ode.inputs))
-    widest = frames.add_zonotope(after, new_width, space.generators, crossings)
+    widest = zonotopes.add_zonotope(after, new_width, space.generators, crossings)
     while new_width < widest:
         new_width = form.new_column(piece, len(piece), new_width)
     for i in range(states):
