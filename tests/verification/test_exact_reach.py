@@ -20,7 +20,7 @@ from marvel_gen.verification.attempts import all_proved
 from marvel_gen.verification.boxes import plain_box, wide_entries
 from marvel_gen.verification.flows import Flow
 from marvel_gen.verification.reachability import QUICK, Prover
-from marvel_gen.verification.sets import frames
+from marvel_gen.verification.sets import zonotopes
 from marvel_gen.verification.sets.facets import MAX_FACETS
 from marvel_gen.verification.sets.forms import CENTRE, ERROR, FIRST_TERM, HIGH, LOW
 from marvel_gen.verification.tasks import Task
@@ -128,7 +128,7 @@ def test_a_step_keeps_terms_of_every_degree(degree, power):
 
 @entry_point
 def _add_zonotope(forms, generators):
-    return frames.add_zonotope(forms, FIRST_TERM, generators, generators.shape[1])
+    return zonotopes.add_zonotope(forms, FIRST_TERM, generators, generators.shape[1])
 
 
 @pytest.mark.parametrize("errors", [(0, 0), (0, 100), (100, 0)])
