@@ -72,7 +72,12 @@ def _apply(applied: Operator, *operands: _Compiled) -> _Compiled:
 
 
 class Compiler:
-    def __init__(self, lets: Mapping[str, Expression]) -> None:
+    """Names in `known` stand for those exact numbers."""
+
+    def __init__(
+        self, lets: Mapping[str, Expression], known: Mapping[str, Fraction] | None = None
+    ) -> None:
+        self._known = {**(known or {}), "pi": Fraction(np.pi)}
         self._lets: dict[str, Formula] = {}
         self._needs: dict[str, set[str]] = {}
         for name, expression in lets.items():
@@ -89,10 +94,9 @@ class Compiler:
         lets = {name: let for name, let in self._lets.items() if name in needed}
         return partial(_after_lets, lets, bare) if lets else bare
 
-    @staticmethod
-    def _bare(expression: Expression) -> Formula:
+    def _bare(self, expression: Expression) -> Formula:
         names: dict[str, _Compiled] = {n: operator.itemgetter(n) for n in names_in(expression)}
-        names["pi"] = Fraction(np.pi)
+        names |= self._known
         return _callable(evaluate(expression, names, lambda number: number.value, _apply))
 
 

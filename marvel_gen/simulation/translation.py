@@ -45,6 +45,9 @@ def _floats(bounds: Range) -> tuple[float, float]:
 
 def _plant(problem: Problem, compiler: Compiler) -> system.Plant:
     plant, formula = problem.plant, compiler.formula
+    # A proof has these initial states to the last bit, where floats would lose some by cancelling.
+    known = {n: p.range.low for n, p in plant.parameters.items() if p.range.low == p.range.high}
+    exact = Compiler(plant.lets, known).formula
     guards = [
         node.operands[0]
         for expression in (*plant.dynamics.values(), *plant.lets.values())
@@ -56,7 +59,7 @@ def _plant(problem: Problem, compiler: Compiler) -> system.Plant:
         continuous=plant.continuous,
         switches=any(compiler.names_behind(guard) & plant.dynamics.keys() for guard in guards),
         dynamics={name: formula(expression) for name, expression in plant.dynamics.items()},
-        initial={n: (formula(low), formula(up)) for n, (low, up) in problem.spec.initial.items()},
+        initial={n: (exact(low), exact(high)) for n, (low, high) in problem.spec.initial.items()},
         parameters={
             name: system.Parameter(*_floats(p.range))
             if p.hold is None

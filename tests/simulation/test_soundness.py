@@ -37,6 +37,11 @@ def test_a_flowpipe_that_is_too_narrow_by_a_hair_fails(table, step, side):
     assert findings(DECAY, flowpipe=pipe)[Kind.FLOWPIPE].step == step
 
 
+@pytest.mark.parametrize("start", ["q - 0.3", "0.3 - q"])
+def test_an_initial_state_that_cancels_a_known_parameter_raises_no_alarm(start):
+    assert not findings(loop('ode.x = "-x"\nparameters.q = 0.3000001', start=f'"{start}"', steps=1))
+
+
 def test_a_flowpipe_must_hold_between_samples():
     problem = loop('ode.x = "pi*cos(pi*t)"', steps=1)
     flat = np.tile([-0.5, 0.5], (2, 1, 1))
