@@ -125,6 +125,7 @@ def test_a_proof_survives_a_killed_worker(client, monkeypatch):
 
     problem = marvel_gen.load("mountain_car")
     expected = summary(marvel_gen.verify(problem))
+    monkeypatch.setattr(lookahead, "_REMOTE_SLICE", 0.0)  # or one job might do the whole proof
     monkeypatch.setattr(crew.Crew, "wait", kill_and_wait)
     assert summary(marvel_gen.verify(problem, executor=client.get_executor())) == expected
     assert not victims
