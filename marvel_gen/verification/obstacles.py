@@ -29,9 +29,9 @@ def reason(model: Model, attempts: list[Attempt], exhausted: bool) -> str:
     when = f"At sample {at} (t = {at * float(model.problem.plant.period):.6g})"
     if not failed.claim.initial:
         when = f"{at} samples after a jump"
-    more_time = "" if exhausted else "more time (--timeout 600), "
+    more_time = "" if exhausted else "more time (--timeout), "
     return (
-        f"{when} {obstacle}.{_growth(model, failed, at)} Finer enclosures failed too, and no "
+        f"{when} {obstacle}.{_growth(model, failed, at)} Refining gave no proof, and no "
         f"counterexample was found. Try {more_time}a spec with more margin, narrower ranges, or "
         "`marvel-gen repair`."
     )

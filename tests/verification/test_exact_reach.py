@@ -132,7 +132,7 @@ def _add_zonotope(forms, generators):
 
 
 @pytest.mark.parametrize("errors", [(0, 0), (0, 100), (100, 0)])
-def test_a_frame_holds_its_zonotope(errors):
+def test_a_parallelotope_holds_its_zonotope(errors):
     rng = np.random.default_rng(0)
     generators = rng.normal(size=(2, 2)) @ rng.normal(size=(2, 7))
     forms = np.zeros((2, FIRST_TERM + 2))
